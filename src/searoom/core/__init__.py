@@ -1,0 +1,1 @@
+"""Events, state, decisions, protocols and errors. Nothing here does I/O."""
