@@ -1,0 +1,1 @@
+"""The three families of NATURAL PLAN as typed constraint problems."""

@@ -1,0 +1,1 @@
+"""Repair of recorded model plans on PlanBench."""
