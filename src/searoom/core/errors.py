@@ -62,6 +62,10 @@ class Suspended(BaseException):
     """Unwinds a run that waits for a person. Not an `Exception`, so that tools do not swallow it."""
 
 
+class InDoubt(Suspended):
+    """A wait that holds back the calls after it, because nobody knows whether a write happened."""
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence to append to "no such name" errors, with a leading space, or nothing."""
     from difflib import get_close_matches

@@ -1,0 +1,81 @@
+"""Plain values: whatever enters a journal is first made JSON, so that a run reads the same after a resume."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any, TypeAlias, TypeVar, dataclass_transform
+
+from pydantic_core import to_jsonable_python
+
+T = TypeVar("T")
+Json: TypeAlias = Any
+Args: TypeAlias = dict[str, Json]
+
+MAX_DEPTH = 100
+_SCALARS = frozenset({int, float, bool, type(None)})
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def frozen(cls: type[T]) -> type[T]:
+    return dataclass(frozen=True, slots=True)(cls)
+
+
+def clean(text: str) -> str:
+    """Replace lone surrogates, which no store or provider accepts."""
+    if text.isascii():
+        return text
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def jsonable(value: Any, depth: int = 0) -> Json:
+    """A copy of `value` made of JSON's types. A `Decimal` stays a number, so that rules can compare it."""
+    kind = type(value)
+    if kind is str:
+        return clean(value)
+    if kind in _SCALARS:
+        return value
+    if depth > MAX_DEPTH:
+        raise ValueError(f"the value is nested more than {MAX_DEPTH} levels deep, or contains itself")
+    if isinstance(value, Mapping):
+        return {str(jsonable(key)): jsonable(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [jsonable(item, depth + 1) for item in value]
+    if isinstance(value, Decimal):
+        return float(value)
+    if hasattr(kind, "__pydantic_serializer__"):
+        return jsonable(kind.__pydantic_serializer__.to_python(value, by_alias=True), depth + 1)
+    return to_jsonable_python(value, bytes_mode="base64", fallback=str)
+
+
+canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=str).encode
+_readable = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), default=str).encode
+
+
+def as_text(value: Json) -> str:
+    """A value as a model reads it: text as it is, anything else as compact JSON."""
+    return value if isinstance(value, str) else _readable(value)
+
+
+def digest(value: Json, length: int = 12) -> str:
+    return hashlib.sha256(canonical(value).encode()).hexdigest()[:length]
+
+
+def merge(target: Args, changes: Mapping[str, Json]) -> None:
+    """Apply a JSON merge patch (RFC 7386) in place: objects merge, `None` deletes, the rest replaces."""
+    for key, value in changes.items():
+        if value is None:
+            target.pop(key, None)
+        elif isinstance(value, Mapping):
+            if not isinstance(target.get(key), dict):
+                target[key] = {}
+            merge(target[key], value)
+        else:
+            target[key] = jsonable(value)
+
+
+def shorten(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"

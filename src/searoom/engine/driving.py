@@ -1,0 +1,125 @@
+"""Starts and resumes top runs as tasks, and lets callers follow them."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Any
+
+from searoom.core.agent import AgentSpec
+from searoom.core.errors import StoreError, UsageError
+from searoom.core.events import Event
+from searoom.core.model import Delta
+from searoom.core.state import State
+from searoom.core.store import Claim
+from searoom.engine import loading
+from searoom.engine.host import Host, Seen
+from searoom.engine.loop import drive
+from searoom.engine.run import ActiveRun
+from searoom.engine.undo import undoing_agent
+
+log = logging.getLogger("searoom")
+POLL = 0.05
+
+
+def launch(host: Host, claim: Claim, state: State, agent: AgentSpec, deps: Any) -> asyncio.Task[State]:
+    run = host.active[state.id] = ActiveRun(host, claim, state, agent, deps)
+
+    async def work() -> State:
+        await drive(run)
+        return run.state
+
+    def finished(task: asyncio.Task[State]) -> None:
+        del host.active[run.id], host.drives[run.id]
+        host.held.discard(run.id)
+        for queue in host.watchers.get(run.id, ()):
+            queue.put_nowait(None)
+        if not task.cancelled() and (error := task.exception()):
+            log.info("Run %s was interrupted: %s", run.id, error)
+
+    task = host.drives[run.id] = asyncio.ensure_future(work())
+    task.add_done_callback(finished)
+    return task
+
+
+def check_ready(agent: AgentSpec) -> None:
+    if agent.model:
+        agent.model.check(priced=agent.budget.cost is not None)
+
+
+async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> asyncio.Task[State] | None:
+    """Go on with a run. `None` if it has ended, or if someone else holds it."""
+    if task := host.drives.get(run_id):
+        return task
+    info = await loading.find(host.journal, run_id)
+    if info.parent:
+        raise UsageError(f'"{run_id}" is a child run. Resume its top run, "{run_id.partition("~call")[0]}".')
+    if info.status in ("done", "cancelled"):
+        return None
+    agent = host.agent(info.agent)
+    if undoes := loading.started(await host.journal.events(run_id)).undoes:
+        agent = await undoing_agent(host, agent, undoes, run_id)
+    check_ready(agent)
+    claim = await host.claim(info, force)
+    if claim is None:
+        return None
+    try:
+        return launch(host, claim, loading.fold(await host.journal.events(run_id)), agent, deps)
+    except BaseException:
+        host.held.discard(run_id)
+        with suppress(StoreError):
+            await host.journal.drop(claim)
+        raise
+
+
+async def resume(host: Host, run_id: str, deps: Any, force: bool = False) -> State:
+    """Drive a run until it stops. While a live writer holds it, wait for that one."""
+    waited = False
+    while True:
+        ours = run_id not in host.drives
+        if task := await take(host, run_id, deps, force):
+            return await (task if ours else asyncio.shield(task))
+        info, state = await loading.current(host.journal, run_id)
+        if info.status in ("done", "cancelled"):
+            return state
+        waited = waited or info.status == "running"
+        await asyncio.sleep(POLL)
+        info, state = await loading.current(host.journal, run_id)
+        if waited and info.status == "failed" and not host.is_held(info):
+            return state
+
+
+async def follow(host: Host, run_id: str, after: int) -> AsyncGenerator[Event | Delta, None]:
+    """A run's events from `after` on, until it stops. Text and children's events only come live."""
+    queue: asyncio.Queue[Seen] = asyncio.Queue()
+    host.watchers.setdefault(run_id, []).append(queue)
+    try:
+        while True:
+            task = host.drives.get(run_id)
+            info = await loading.find(host.journal, run_id)
+            for event in await host.journal.events(run_id, after):
+                after = event.seq
+                yield event
+            if task:
+                while seen := await queue.get():
+                    position, item = seen
+                    if isinstance(item, Delta):
+                        if position >= after:
+                            yield item
+                    elif item.run != run_id:
+                        yield item
+                    elif item.seq > after:
+                        after = item.seq
+                        yield item
+                if task.done() and not task.cancelled():
+                    task.result()
+            elif host.closing or (info.status != "running" and not host.is_held(info)):
+                return
+            else:
+                await asyncio.sleep(POLL)
+    finally:
+        host.watchers[run_id].remove(queue)
+        if not host.watchers[run_id]:
+            del host.watchers[run_id]

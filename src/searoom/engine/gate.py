@@ -1,0 +1,129 @@
+"""The one gate. Every call passes here after all rewriting and just before it runs. Any error denies it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from searoom.core.authority import Case, Verdict
+from searoom.core.docket import rejection_key
+from searoom.core.errors import Suspended
+from searoom.core.events import Checked, Resolved
+from searoom.core.model import ToolSpec
+from searoom.core.people import Matter, Need, Request, Resolution
+from searoom.core.placeholders import PLACEHOLDER, conceal, reveal
+from searoom.core.secrets import describe
+from searoom.core.trail import CallRecord
+from searoom.core.values import Args, as_text, jsonable
+from searoom.journal import limits
+
+if TYPE_CHECKING:
+    from searoom.engine.run import ActiveRun
+
+
+async def admit(
+    run: ActiveRun, record: CallRecord, tool: ToolSpec, args: Args, preview: Callable[[], Awaitable[str]]
+) -> str | None:
+    """Why the call is denied; or `None` if it may run now, with its share of each limit reserved."""
+    matter = run.matter(record.subject)
+    verdict = rejection(run, matter, tool.name, args) or await judge(run, record, tool, args, time.time())
+    checked = Checked(
+        record.path, verdict.action, args, verdict.rules, verdict.reason, verdict.facts, verdict.penalties
+    )
+    rehearsal = run.state.started.dry_run and tool.effect == "write"
+
+    if verdict.action == "ask" and not rehearsal:
+        tally = _tally(run, record, matter, args)
+        if tally.unmet(verdict.needs):
+            _record(run, record, checked)
+            if not (matter is tally and matter.outcome is None and matter.request.needs == verdict.needs):
+                _withdraw(run, matter)
+                text = verdict.reason or f"{tool.name} needs approval."
+                shown = await preview()
+                run.request(
+                    record.subject, "approval", text, verdict.needs, tool=tool.name, args=args, preview=shown
+                )
+            raise Suspended
+        checked = replace(checked, approved_by=tuple(each.id for each in tally.votes) or ("(timeout)",))
+    _withdraw(run, matter)
+
+    if verdict.action != "deny" and verdict.charges and not rehearsal:
+        try:
+            await limits.reserve(run.journal.db, run.call_key(record.path), verdict.charges, time.time())
+        except limits.OverLimit as over:
+            checked = replace(checked, action="deny", reason=str(over), limit=over.limit)
+    _record(run, record, checked)
+    return (checked.reason or "The policy does not allow this call.") if checked.action == "deny" else None
+
+
+def rejection(run: ActiveRun, matter: Matter | None, tool: str, args: Args) -> Verdict | None:
+    """A person is not asked twice about a call that they have turned down."""
+    key = rejection_key(tool, args)
+    word = (
+        matter.outcome
+        if matter and matter.outcome and matter.outcome.action in ("reject", "answer")
+        else None
+    )
+    word = word or run.top.state.docket.rejections.get(key) or run.state.trail.rejections.get(key)
+    if word is None:
+        return None
+    who = f"{word.by.id} rejected this call" if word.by else "Nobody approved this call"
+    return Verdict("deny", reason=f"{who}: {word.text}" if word.text else f"{who}.")
+
+
+async def judge(
+    run: ActiveRun, record: CallRecord, tool: ToolSpec, args: Args, now: float, facts: Args | None = None
+) -> Verdict:
+    """The verdict of the run's own policy and of all its parents', so that a child can only narrow."""
+    secrets = await run.vault.secrets() if PLACEHOLDER.search(as_text(args)) else {}
+    verdicts = []
+    for agent, policy in run.policies.values():
+        case = Case(
+            *(tool, reveal(args, secrets), run.user, now, agent, run.top.id, run.state.started.thread),
+            *(run.state.trail, record, secrets, reveal(facts, secrets)),
+        )
+        try:
+            verdict = await policy.judge(case)
+            if verdict.action not in ("allow", "ask", "deny"):
+                raise ValueError(f"{verdict.action!r} is not a verdict")
+            verdicts.append(replace(verdict, facts=jsonable(verdict.facts)))
+        except Exception as error:
+            verdicts.append(Verdict("deny", reason=f"The policy could not be checked ({describe(error)})."))
+    action = next((each for each in ("deny", "ask") if any(v.action == each for v in verdicts)), "allow")
+    deciding = [verdict for verdict in verdicts if verdict.action == action]
+    return Verdict(
+        action,  # type: ignore[arg-type]
+        tuple(rule for verdict in deciding for rule in verdict.rules),
+        conceal(" ".join(dict.fromkeys(verdict.reason for verdict in deciding if verdict.reason)), secrets),
+        tuple(
+            dict.fromkeys(
+                replace(need, reason=conceal(need.reason, secrets))
+                for verdict in deciding
+                for need in (verdict.needs or (Need(),) if action == "ask" else ())
+            )
+        ),
+        tuple(charge for verdict in verdicts for charge in verdict.charges),
+        conceal({name: value for verdict in verdicts for name, value in verdict.facts.items()}, secrets),
+        {rule: cost for verdict in verdicts for rule, cost in verdict.penalties.items()},
+    )
+
+
+def _tally(run: ActiveRun, record: CallRecord, matter: Matter | None, args: Args) -> Matter:
+    """The approvals that this call has, for exactly these arguments."""
+    if matter and matter.request.args == args:
+        return matter
+    # Whoever asks for an undo has confirmed it by asking.
+    votes = [run.user] if run.state.started.undoes else []
+    return Matter(Request("", "approval", "", record.subject, run.user.id), 0.0, votes)
+
+
+def _withdraw(run: ActiveRun, matter: Matter | None) -> None:
+    if matter and matter.outcome is None:
+        run.top.record(Resolved(matter.request.id, Resolution("withdraw")))
+
+
+def _record(run: ActiveRun, record: CallRecord, checked: Checked) -> None:
+    if checked != record.checked:
+        run.record(checked)

@@ -1,0 +1,112 @@
+"""A planner made of patterns and functions. It calls no model, and says so when it is unsure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from searoom.core import offload
+from searoom.core.context import Context
+from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
+from searoom.core.errors import UsageError
+from searoom.core.messages import Call
+from searoom.core.tools import Tool
+from searoom.core.values import Json, as_text
+
+MAX_MATCHED = 2000
+"""A longer message says more than a pattern can see, and could make one backtrack for a long time."""
+
+
+class Rule:
+    """When the message matches `pattern`, in any letter case, call a tool, ask, or answer.
+
+    Args:
+        pattern: A regular expression. Its named groups are the call's arguments.
+        call: The tool to call. If the call fails, the rule has no plan.
+        answer: A format string over the groups and `result`, or a function of the result. The default is
+            the result itself.
+        ask: A question for the user.
+        name: How decisions refer to the rule.
+    """
+
+    def __init__(
+        self,
+        pattern: str,
+        *,
+        call: Tool | str | None = None,
+        answer: str | Callable[[Json], Any] | None = None,
+        ask: str | None = None,
+        name: str | None = None,
+    ) -> None:
+        try:
+            self.pattern = re.compile(pattern, re.IGNORECASE)
+        except re.error as error:
+            raise UsageError(
+                f"The rule's pattern {pattern!r} is not a regular expression: {error}."
+            ) from error
+        if (call is None and answer is None) == (ask is None):
+            raise UsageError(f"The rule {pattern!r} needs call= or answer=, or else ask=.")
+        self.tool = call.name if isinstance(call, Tool) else call
+        self.answer, self.ask, self.name = answer, ask, name or self.tool or pattern
+
+    def decide(self, context: Context, match: re.Match[str]) -> Decision | None:
+        groups = {name: value for name, value in match.groupdict().items() if value is not None}
+        steps, result = context.since_message, None
+        if self.ask:
+            return None if steps else Ask(self.ask.format(**groups))
+        if self.tool and not steps:
+            return Act([Call(self.tool, groups)])
+        if steps:
+            if steps[-1].decision.by != f"rule:{self.name}" or not steps[-1].calls:
+                return None
+            if not steps[-1].calls[0].ok:
+                return NoPlan(f"{self.tool} failed: {as_text(steps[-1].calls[0].result)}")
+            result = steps[-1].calls[0].result
+        if isinstance(self.answer, str):
+            return Answer(self.answer.format(**groups | {"result": result}))
+        return Answer(self.answer(result) if self.answer else result)
+
+
+class RulePlanner:
+    """Tries its functions in order, then its patterns. If no pattern matches, or several, it has no plan.
+
+    A function takes the `Context`, and returns a decision, a `Call`, or `None` to pass.
+    """
+
+    def __init__(self, *rules: Rule | Callable[[Context], Any]) -> None:
+        for rule in rules:
+            if not isinstance(rule, Rule) and not callable(rule):
+                raise UsageError(
+                    f"{rule!r:.100} is not a rule. Pass each Rule or function as its own argument."
+                )
+        self.patterns = [rule for rule in rules if isinstance(rule, Rule)]
+        self.functions = {
+            getattr(rule, "__name__", str(rule)): rule for rule in rules if not isinstance(rule, Rule)
+        }
+        self.names = (*self.functions, *(rule.name for rule in self.patterns))
+
+    async def plan(self, context: Context) -> Decision:
+        for name, function in self.functions.items():
+            decision = await offload.resolved(function(context))
+            if decision is not None:
+                return self._signed(Act([decision]) if isinstance(decision, Call) else decision, name)
+        if len(context.message) > MAX_MATCHED:
+            return NoPlan("The message is too long for a rule to be sure of.", by="rules")
+        matches = [(rule, match) for rule in self.patterns if (match := rule.pattern.search(context.message))]
+        if len(matches) > 1:
+            return NoPlan(f"Several rules match: {', '.join(rule.name for rule, _ in matches)}.", by="rules")
+        for rule, match in matches:
+            if decision := rule.decide(context, match):
+                return self._signed(
+                    replace(decision, evidence=(f'"{match[0]}" matches the pattern',)), rule.name
+                )
+        return NoPlan("No rule applies.", by="rules", options=self.names)
+
+    def _signed(self, decision: Any, name: str) -> Decision:
+        if not isinstance(decision, Decision):
+            raise UsageError(
+                f'The rule "{name}" returned {decision!r:.100}. Return a decision, a Call or None.'
+            )
+        return replace(decision, by=decision.by or f"rule:{name}", options=decision.options or self.names)

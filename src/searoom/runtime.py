@@ -1,0 +1,396 @@
+"""Runs agents on a store, and is how people reach those runs."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+import time
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import aclosing
+from typing import Any, Self, TypedDict, Unpack
+
+from searoom.core.agent import AgentSpec, Output
+from searoom.core.errors import Forbidden, UsageError, suggest
+from searoom.core.events import Cancelled, Event, Scored, Started, Status, Steered, Stopped, stamp
+from searoom.core.messages import Media
+from searoom.core.model import Delta
+from searoom.core.people import LOCAL, Request, Resolution, User
+from searoom.core.state import State
+from searoom.core.store import Journal, RunInfo
+from searoom.core.tools import Toolset
+from searoom.core.values import Args, Json, jsonable
+from searoom.engine import driving, inbox, loading
+from searoom.engine.host import LEASE, Host
+from searoom.engine.replay import Difference, replay
+from searoom.engine.undo import undo_id, undoing_agent
+from searoom.journal import open_journal
+from searoom.run import Run, typed_output
+from searoom.tools.define import reachable
+
+
+class RunOptions(TypedDict, total=False):
+    user: User | None
+    run_id: str | None
+    thread: str | None
+    deps: Any
+    media: Sequence[Media]
+    labels: Args
+    dry_run: bool
+
+
+class Runtime:
+    """Use it as `async with Runtime(store, agents=[...]) as rt`. Leaving interrupts what is still running.
+
+    Args:
+        store: A URL or a path. The default is `SEAROOM_STORE`, or else memory.
+        agents: Those whose runs it can resume. One that is passed to `run` is added.
+        notify: A sync or async function, called with each new `Request`.
+    """
+
+    def __init__(
+        self,
+        store: str | os.PathLike[str] | Journal | None = None,
+        agents: Iterable[AgentSpec] = (),
+        *,
+        notify: Callable[[Request], Any] | None = None,
+    ) -> None:
+        self._store = store or os.environ.get("SEAROOM_STORE") or "memory://"
+        self._notify = notify
+        self._opened: Host | None = None
+        self._toolsets: list[Toolset] = []
+        self._agents: dict[str, AgentSpec] = {}
+        for agent in agents:
+            if self._agents.get(_checked_agent(agent).name, agent) is not agent:
+                raise UsageError(f'Two agents are called "{agent.name}". Give each its own name=.')
+            self._agents[agent.name] = agent
+
+    async def __aenter__(self) -> Self:
+        store = self._store
+        self._opened = Host(
+            await open_journal(store) if isinstance(store, str | os.PathLike) else store, self._notify
+        )
+        for agent in list(self._agents.values()):
+            self._register(agent)
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        host, toolsets, self._toolsets = self._host, self._toolsets, []
+        try:
+            await host.close()
+            for toolset in toolsets:
+                toolset.users -= 1
+                if not toolset.users:
+                    await toolset.close()
+        finally:
+            self._opened = None
+            if host.journal is not self._store:
+                await host.journal.close()
+
+    @property
+    def _host(self) -> Host:
+        if self._opened is None:
+            raise UsageError("This runtime is not open. Use it inside `async with Runtime(...) as rt:`.")
+        return self._opened
+
+    @property
+    def journal(self) -> Journal:
+        return self._host.journal
+
+    def _register(self, agent: AgentSpec | str) -> AgentSpec:
+        host = self._host
+        if isinstance(agent, str):
+            return host.agent(agent)
+        if host.agents.get(_checked_agent(agent).name) is not agent:
+            children = reachable(agent.tools.values())[1]
+            host.agents |= children | host.agents | {agent.name: agent}
+            for toolset in (toolset for each in (agent, *children.values()) for toolset in each.toolsets):
+                toolset.users += 1
+                self._toolsets.append(toolset)
+        return agent
+
+    # Running
+
+    async def run(
+        self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
+    ) -> Run[Output]:
+        """Run until the agent is done, fails, or has to wait for a person.
+
+        Args:
+            user: Whom it acts for.
+            run_id: If that run exists, it is continued, or returned if it has ended.
+            thread: Continues a conversation. Its runs go one at a time, in order.
+            deps: In place of the agent's, for `ToolContext.deps`.
+            media: Images and documents that go with the message.
+            labels: Any JSON to keep with the run.
+            dry_run: Writes pass the gate, and are listed in `run.calls`, but are not made.
+        """
+        run_id, task = await self._begin(agent, message, options)
+        if task:
+            return await self._snapshot(await task)
+        if (await loading.find(self.journal, run_id)).status == "failed":
+            return await self.get(run_id)
+        return await self.resume(run_id, deps=options.get("deps"))
+
+    async def start(
+        self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
+    ) -> Run[Output]:
+        """Like `run`, but returns at once. The run goes on while this runtime is open."""
+        return await self.get(await self._start(agent, message, options))
+
+    async def stream(
+        self,
+        target: AgentSpec | str,
+        message: str | None = None,
+        *,
+        after: int = 0,
+        **options: Unpack[RunOptions],
+    ) -> AsyncGenerator[Event | Delta, None]:
+        """Start a run, or with only a run's id, follow that one from event `after`. Ends with `Stopped`."""
+        if message is None and not isinstance(target, str):
+            raise UsageError("Pass an agent and a message to start a run, or a run's id to follow one.")
+        run_id = str(target) if message is None else await self._start(target, message, options)
+        last: Event | Delta | None = None
+        async with aclosing(driving.follow(self._host, run_id, after)) as items:
+            async for last in items:
+                yield await self._typed(last) if isinstance(last, Stopped) and last.run == run_id else last
+        if last and not isinstance(last, Stopped):
+            # People may have written to the run since it stopped.
+            stops = [each for each in await self.events(run_id) if isinstance(each, Stopped)]
+            for stop in stops[-1:]:
+                yield await self._typed(stop)
+
+    async def _typed(self, stop: Stopped) -> Stopped:
+        info = await loading.find(self.journal, stop.run)
+        agent = None if "~undo" in info.id else self._host.agents.get(info.agent)
+        typed = Stopped(stop.status, typed_output(stop.status, stop.output, agent), stop.error)
+        stamp(typed, stop.run, stop.seq, stop.at)
+        return typed
+
+    async def resume(self, run_id: str, *, deps: Any = None, force: bool = False) -> Run:
+        """Go on with a run that waits, failed or was interrupted, checking the policy again.
+
+        While another process that is alive holds the run, this waits for it. `force` takes the run over.
+        """
+        return await self._snapshot(await driving.resume(self._host, run_id, deps, force))
+
+    async def _start(self, agent: AgentSpec | str, message: str, options: RunOptions) -> str:
+        run_id, task = await self._begin(agent, message, options)
+        if task is None and (await loading.find(self.journal, run_id)).status != "failed":
+            await driving.take(self._host, run_id, options.get("deps"))
+        return run_id
+
+    async def _begin(
+        self, target: AgentSpec | str, message: str, options: RunOptions
+    ) -> tuple[str, asyncio.Task[State] | None]:
+        for name in options.keys() - RunOptions.__optional_keys__:
+            raise UsageError(f'A run has no option "{name}".{suggest(name, RunOptions.__optional_keys__)}')
+        host, agent, user = self._host, self._register(target), _person(options.get("user") or LOCAL)
+        driving.check_ready(agent)
+        run_id = _checked_id("run_id", options.get("run_id")) or os.urandom(6).hex()
+        thread = _checked_id("thread", options.get("thread")) or run_id
+        started = Started(
+            *(agent.name, await inbox.admitted(host, agent.name, user.id, message), user, thread),
+            *(os.urandom(8).hex(), agent.version, tuple(options.get("media", ()))),
+            labels=jsonable(options.get("labels") or {}),
+            dry_run=options.get("dry_run", False),
+        )
+        while (claim := await host.create(run_id, started)) is None:
+            if events := await host.journal.events(run_id):
+                _check_same(loading.started(events), started, options.get("thread"))
+                return run_id, None
+            await asyncio.sleep(0.01)
+        return run_id, driving.launch(host, claim, State(started), agent, options.get("deps"))
+
+    # Reading
+
+    async def get(self, run_id: str) -> Run:
+        return await self._snapshot((await loading.current(self.journal, run_id))[1])
+
+    async def _snapshot(self, state: State) -> Run[Any]:
+        agent = None if state.started.undoes else self._host.agents.get(state.started.agent)
+        family = await loading.family(self.journal, state)
+        return Run(family, state.id, await inbox.open_requests(self.journal, state), agent)
+
+    async def events(self, run_id: str) -> list[Event]:
+        await loading.find(self.journal, run_id)
+        return await self.journal.events(run_id)
+
+    async def runs(
+        self,
+        *,
+        agent: str | None = None,
+        user: str | None = None,
+        thread: str | None = None,
+        status: Status | None = None,
+        limit: int | None = 50,
+    ) -> list[RunInfo]:
+        """Top runs, the newest first."""
+        return await self.journal.runs(
+            agent=agent, user=user, thread=thread, parent="", status=status, limit=limit
+        )
+
+    async def pending(self, *, by: User | None = None) -> list[Request]:
+        """The open requests, the oldest first: all of them, or those that `by` may decide."""
+        found = []
+        for info in reversed(await self.journal.runs(pending=True)):
+            if info.summary.deadline is not None and info.summary.deadline <= time.time():
+                await inbox.post(self._host, info.id, inbox.nothing)
+            state = (await loading.current(self.journal, info.id))[1]
+            requests = await inbox.open_requests(self.journal, state)
+            found += [each for each in requests if by is None or state.docket.open[each.id].may_decide(by)]
+        return found
+
+    async def replay(self, run_id: str, agent: AgentSpec | None = None) -> Difference | None:
+        """Rerun today's code against the recorded replies and results, and return the first difference."""
+        state = (await loading.current(self.journal, run_id))[1]
+        agent = self._register(agent or state.started.agent)
+        if state.started.undoes:
+            agent = await undoing_agent(self._host, agent, state.started.undoes, run_id)
+        return next(iter(await replay(self._host, run_id, agent)), None)
+
+    # People. These only record; `resume` goes on from what they say.
+
+    async def approve(self, request_id: str, *, by: User = LOCAL, args: Args | None = None) -> None:
+        """Approve one call. `args` changes some of its arguments; it is then validated and checked again."""
+        await self.resolve(request_id, Resolution("approve", by, args=args))
+
+    async def reject(
+        self, request_id: str, *, by: User = LOCAL, reason: str = "", abort: bool = False
+    ) -> None:
+        """Turn a request down, and tell the planner why. With `abort`, cancel the run as well."""
+        await self.resolve(request_id, Resolution("reject", by, reason))
+        if abort:
+            await self.cancel(request_id.rpartition(":")[0], by=by, reason=reason)
+
+    async def answer(self, request_id: str, text: str, *, by: User = LOCAL, hand_back: bool = True) -> None:
+        """Answer a question or an escalation. Without `hand_back`, only reply in an escalated thread."""
+        await self.resolve(request_id, Resolution("answer" if hand_back else "reply", by, text))
+
+    async def settle(self, request_id: str, *, happened: bool, result: Json = None, by: User = LOCAL) -> None:
+        """Say whether a call in doubt happened. One that did not is tried again."""
+        await self.resolve(request_id, Resolution("settle", by, happened=happened, result=result))
+
+    async def resolve(self, request_id: str, resolution: Resolution) -> None:
+        """Any of the four above, as a value."""
+        _person(resolution.by)
+        await inbox.resolve(self._host, request_id, resolution)
+
+    async def steer(self, run_id: str, text: str, *, by: User | None = None) -> None:
+        """Say something to a run that is under way or waiting. It reaches the next step."""
+
+        async def compose(state: State) -> Event:
+            first = _top(state)
+            if state.status in ("done", "cancelled"):
+                raise UsageError(f'The run "{run_id}" has ended. Start another with thread="{first.thread}".')
+            person = _person(by or first.user)
+            return Steered(await inbox.admitted(self._host, first.agent, first.user.id, text), person.id)
+
+        await inbox.post(self._host, run_id, compose)
+
+    async def cancel(self, run_id: str, *, by: User | None = None, reason: str = "") -> Run:
+        """End a run. What has finished is kept, and its thread can go on."""
+
+        async def compose(state: State) -> Event | None:
+            first = _top(state)
+            if state.status in ("done", "cancelled") or state.cancelled:
+                return None
+            said = await inbox.admitted(self._host, first.agent, first.user.id, reason)
+            return Cancelled(_person(by).id if by else "", said)
+
+        await inbox.post(self._host, run_id, compose)
+        patience = time.monotonic() + LEASE + 1
+        while time.monotonic() < patience:
+            if (await loading.find(self.journal, run_id)).status in ("done", "cancelled"):
+                break
+            await asyncio.sleep(0.01)
+            await inbox.deliver(self._host, run_id)
+        return await self.get(run_id)
+
+    async def undo(self, run_id: str, *, by: User = LOCAL) -> Run:
+        """Compensate for a run's writes, the latest first, in a run of its own that acts for `by`.
+
+        Its output lists what was `undone`, and what was `not_undone` and why. Nothing is undone twice.
+        """
+        host, target = self._host, (await loading.current(self.journal, run_id))[1]
+        if _top(target).undoes or target.status in ("running", "waiting"):
+            raise UsageError(
+                f'The run "{run_id}" is {"an undo" if target.started.undoes else target.status}.'
+                " Only an ordinary run that has ended can be undone. To end one, cancel it."
+            )
+        number = 1
+        while (info := await self.journal.info(undo_id(run_id, number))) and info.status in (
+            "done",
+            "cancelled",
+        ):
+            number += 1
+        own_id = undo_id(run_id, number)
+        agent = await undoing_agent(host, host.agent(target.started.agent), run_id, own_id)
+        started = Started(
+            *(agent.name, f"Undo {run_id}", _person(by), own_id, os.urandom(8).hex(), agent.version),
+            labels=target.started.labels,
+            undoes=run_id,
+        )
+        if claim := await host.create(own_id, started):
+            return await self._snapshot(await driving.launch(host, claim, State(started), agent, None))
+        return await self.resume(own_id)
+
+    async def record_outcome(self, run_id: str, name: str, value: float, *, by: User | None = None) -> None:
+        """Attach an outcome to a run, at any time. A later value under the same name replaces it."""
+        if not isinstance(value, int | float) or not math.isfinite(value):
+            raise UsageError(f'The outcome "{name}" must be a finite number, True or False, not {value!r}.')
+        _checked_id("outcome name", name)
+
+        async def compose(state: State) -> Event | None:
+            _top(state)
+            return (
+                None
+                if state.scores.get(name) == value
+                else Scored(name, float(value), _person(by).id if by else "")
+            )
+
+        await inbox.post(self._host, run_id, compose)
+
+
+def _checked_agent(agent: Any) -> AgentSpec:
+    if not isinstance(agent, AgentSpec):
+        raise UsageError(f"{agent!r:.100} is not an Agent.")
+    return agent
+
+
+def _person(user: Any) -> User:
+    if not isinstance(user, User):
+        raise UsageError(f'{user!r:.100} is not a User. Write User("ann", roles=[...]).')
+    return User(user.id, user.roles, jsonable(user.attributes)) if user.attributes else user
+
+
+def _checked_id(what: str, value: Any) -> str | None:
+    if value is None or (
+        isinstance(value, str) and 0 < len(value) <= 200 and value.isprintable() and "~" not in value
+    ):
+        return value
+    raise UsageError(
+        f'The {what} {value!r:.100} is not usable. Give 1 to 200 printable characters, with no "~".'
+    )
+
+
+def _check_same(stored: Started, asked: Started, thread: str | None) -> None:
+    if stored.user.id != asked.user.id:
+        raise Forbidden(f'The run "{stored.run}" belongs to another user. Choose another run_id.')
+    thread = thread or stored.thread
+    if (stored.agent, stored.message, stored.thread, stored.dry_run) != (
+        asked.agent,
+        asked.message,
+        thread,
+        asked.dry_run,
+    ):
+        raise UsageError(
+            f'The run "{stored.run}" exists, with another agent, message or thread.'
+            " Choose another run_id, or use thread= to go on with a conversation."
+        )
+
+
+def _top(state: State) -> Started:
+    if state.started.parent:
+        raise UsageError(f'"{state.id}" is a child run. Use its top run, "{state.id.partition("~call")[0]}".')
+    return state.started
