@@ -5,6 +5,7 @@ from searoom.core.budget import Budget
 from searoom.core.context import Context, Planner
 from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, NoPlan
 from searoom.core.errors import SearoomError, ToolError
+from searoom.core.fallback import Fallback
 from searoom.core.messages import Call, Media
 from searoom.core.people import Request, Resolution, User
 from searoom.core.tools import Result, Tool, ToolContext, Toolset
@@ -22,6 +23,7 @@ __all__ = [
     "Context",
     "Decision",
     "Escalate",
+    "Fallback",
     "Media",
     "NoPlan",
     "Planner",

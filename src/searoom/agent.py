@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections import deque
 from collections.abc import AsyncGenerator, Callable, Sequence
@@ -15,7 +16,7 @@ from searoom.core.authority import Authority
 from searoom.core.blocking import block
 from searoom.core.budget import Budget
 from searoom.core.context import Planner
-from searoom.core.errors import UsageError
+from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Event, Stopped
 from searoom.core.middleware import Middleware
 from searoom.core.model import Delta, Model
@@ -68,6 +69,7 @@ class Agent(AgentSpec[Output]):
         deps: Any = None,
         version: str | None = None,
     ) -> None:
+        self._given: dict[str, Any] = {key: value for key, value in locals().items() if key in _SETTINGS}
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"An agent's name must be printable text, not {name!r}.")
         models = [
@@ -108,6 +110,12 @@ class Agent(AgentSpec[Output]):
         self.version = version or digest([instructions, specs, policy and policy.version])
         self._memory = MemoryJournal()
         self._unnamed: deque[str] = deque()
+
+    def replace(self, **changes: Any) -> Agent[Output]:
+        """A copy with other arguments, such as `agent.replace(model="ollama:qwen3")`."""
+        for name in changes.keys() - _SETTINGS:
+            raise UsageError(f'An agent has no argument "{name}".{suggest(name, _SETTINGS)}')
+        return Agent(**self._given | changes)
 
     async def run(
         self,
@@ -181,6 +189,9 @@ class Agent(AgentSpec[Output]):
             if all(info.parent or info.id == oldest for info in thread):
                 for info in thread:
                     await self._memory.delete(info.id)
+
+
+_SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}
 
 
 def _defaults(models: Sequence[Model]) -> list[Middleware]:
