@@ -6,7 +6,10 @@ format and the solver, and no model. With --model, a model compiles instead, bes
 
 from __future__ import annotations
 
+import argparse
+import sys
 import time
+from collections import Counter
 from typing import Any
 
 from benchmarks import harness
@@ -36,9 +39,30 @@ def parsed_and_solved(family: str, prompt: str) -> str:
     return request.render(solution.values) if solution.solved else ""
 
 
+def with_model(flags: argparse.Namespace, data: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
+    from benchmarks.natural_plan.live import agents
+
+    figures: dict[str, Any] = {"name": flags.model, "compiled": {}, "direct": {}, "endings": {}}
+    for family, rows in data.items():
+        for way, agent in agents(
+            flags.model, FAMILIES[family].FORMAT, flags.max_tokens, flags.attempts
+        ).items():
+            answers = []
+            for row in rows:
+                run = agent.run_sync(row["prompt"])
+                print(row["id"], way, run.status, repr(run.output or run.error)[:300], file=sys.stderr)
+                answers.append(run.output or "")
+                figures["endings"].setdefault(way, Counter())[run.status] += 1
+            figures[way][family] = share(family, rows, answers)
+    return figures
+
+
 def main() -> None:
     parser = harness.parser(__doc__)
     parser.add_argument("--limit", type=int, help="use the first N rows of each family")
+    parser.add_argument("--model", help="also let this model compile, and answer directly")
+    parser.add_argument("--max-tokens", type=int, default=4000, help="for each of the model's replies")
+    parser.add_argument("--attempts", type=int, default=3, help="at a well-formed problem")
     flags = parser.parse_args()
     data = {
         family: harness.read_jsonl(harness.data_file(flags, f"natural_plan/{family}.jsonl"))[: flags.limit]
@@ -54,6 +78,8 @@ def main() -> None:
         figures[name] = {
             family: share(family, rows, list(map(answer, rows))) for family, rows in data.items()
         }
+    if flags.model:
+        figures["model"] = with_model(flags, data)
     harness.report(flags, figures)
 
 

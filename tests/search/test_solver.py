@@ -155,6 +155,7 @@ def test_json_is_read_as_people_save_it(encoding):
     assert solve(text.encode(encoding)).values["x"] == 2
 
 
+CROWD = [{"start": "x", "length": 1}] * 500
 HUGE = {"name": "n", "low": 0, "high": 10**12}
 
 
@@ -166,6 +167,7 @@ HUGE = {"name": "n", "low": 0, "high": 10**12}
         pytest.param(" " * 6_000_000, "longer than", id="long"),
         (b"\x80{}", "not readable text"),
         (None, "malformed"),
+        (problem({"kind": "no_overlap", "intervals": CROWD, "busy": CROWD}), "pairs"),
         (problem(compare("x + 1", "<", 2)), r'no variable "x \+ 1"'),
         (problem(compare("X", "<", 2)), 'Did you mean "x"'),
         (problem(compare("tea", "==", 1)), "is not a number"),

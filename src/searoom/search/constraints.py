@@ -18,6 +18,7 @@ from searoom.core.errors import UsageError, suggest
 
 MAX_NUMBER = 10**12
 MAX_ITEMS = 10_000
+MAX_PAIRS = 100_000
 MAX_JSON = 5_000_000
 OPERATORS = {
     "==": operator.eq,
@@ -281,8 +282,19 @@ class ConstraintProblem(Part):
         return list(dict.fromkeys(broken))
 
     @model_validator(mode="after")
+    def _is_small_enough(self) -> Self:
+        rules = [constraint.rule for constraint in self.constraints]
+        pairs = sum(len(rule.visits) ** 2 for rule in rules if isinstance(rule, Route))
+        pairs += sum(len(rule.intervals) * len(rule.busy) for rule in rules if isinstance(rule, NoOverlap))
+        if pairs > MAX_PAIRS:
+            raise ValueError(
+                f"It has more than {MAX_PAIRS:,} pairs of visits or intervals. Split it into parts."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _names_resolve(self) -> Self:
-        known = {variable.name: variable for variable in self.variables}
+        known = {variable.name: set(variable.options) for variable in self.variables}
         if len(known) < len(self.variables):
             name = Counter(variable.name for variable in self.variables).most_common(1)[0][0]
             raise ValueError(f'Two variables are named "{name}".')
@@ -296,10 +308,10 @@ class ConstraintProblem(Part):
         return self
 
 
-def _misuse(known: dict[str, Variable], name: str, values: Sequence[int | str] | None) -> str | None:
+def _misuse(known: dict[str, set[str]], name: str, values: Sequence[int | str] | None) -> str | None:
     if name not in known:
         return f'there is no variable "{name}".{suggest(name, known)}'
-    options = known[name].options
+    options = known[name]
     if values is None:
         return f'"{name}" is not a number. Test it with "in" or "not_in".' if options else None
     for value in values:

@@ -12,7 +12,6 @@ from typing import Any, assert_never
 
 from searoom.core.errors import require
 from searoom.search.constraints import (
-    MAX_NUMBER,
     OPERATORS,
     AllDifferent,
     Compare,
@@ -37,7 +36,7 @@ class Encoding:
         # An option has one code in every variable, and no number shares it.
         options = dict.fromkeys(option for variable in problem.variables for option in variable.options)
         numbers = [variable.high for variable in problem.variables if variable.high is not None]
-        first = max(numbers, default=-1) + 1 if options else MAX_NUMBER
+        first = max(numbers, default=-1) + 1
         self.codes: dict[int | str, int] = {option: code for code, option in enumerate(options, first)}
         self.options = {code: option for option, code in self.codes.items()}
         self.variables = {

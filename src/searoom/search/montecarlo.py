@@ -30,8 +30,8 @@ class Tree:
         root = Branch(self.space.root)
         while root.children != []:
             path = [root]
-            while path[-1].children:
-                path.append(self.select(path[-1]))
+            while children := path[-1].children:
+                path.append(self.select(path[-1]) if len(children) > 1 else children[0])
             reward = await self.grow(path[-1])
             if self.space.goals:
                 return

@@ -121,7 +121,7 @@ class Space(Generic[S, A]):
             await self._list([node])
             if node.legal is not None and key not in node.legal:
                 return Reject("It is not a legal action in this state.")
-            await self._step([(node, key, action)], report=False)
+            await self._step([(node, key, node.legal[key] if node.legal else action)], report=False)
         if isinstance(outcome := node.tried[key], Edge):
             self._relax(outcome)
         return outcome
@@ -189,7 +189,7 @@ class Space(Generic[S, A]):
             if node.legal is not None:
                 for key in [key for key in offer if key not in node.legal]:
                     self.drop(brief(offer.pop(key)), node, "It is not a legal action in this state.")
-                offer = offer or node.legal
+                offer = {key: node.legal[key] for key in offer} or node.legal
             if node.legal is None or len(offer) < len(node.legal):
                 self.gap = self.gap or ("inconclusive", "No proposed action leads to a solution.")
             offers[node] = offer
