@@ -14,9 +14,10 @@ from searoom.core.messages import Call
 from searoom.core.offload import resolved
 from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
-from searoom.core.values import as_text, canonical, digest, shorten
+from searoom.core.values import as_text, digest, shorten
 from searoom.planners.guiding import FromModel, Guide, plain
 from searoom.search import Limits, Problem, Reject, Result, best_first, repair
+from searoom.search.problem import brief
 
 NAME = "search"
 
@@ -67,15 +68,16 @@ class Search:
                 raise UsageError(f"A search runs no tool. Make `{name}` a plain function that only predicts.")
         notes, guide, start = context.notes.get(NAME, {}), Guide(context, given), digest(plain(given.start))
         since = notes["since"] if notes.get("start") == start and not self.observed else len(context.steps)
-        searches = notes["searches"] if notes.get("heard") == heard else 0
+        # An edit is no fault of the plan's, so it uses up no replan.
+        searches = notes["searches"] - _edited(context) if notes.get("heard") == heard else 0
         failed = [record for record in _calls(context, heard) if not record.ok]
         try:
-            problem = await _caught_up(guide.bound(), _calls(context, since))
+            problem = await _caught_up(context, guide.bound(), since)
         except Reject as reject:
             return NoPlan(f"The world model cannot follow what has been done: {reject}", by=NAME)
         problem = dataclasses.replace(problem, step=partial(_guarded, context, problem, failed))
         evidence = [
-            f"{_show(record.call)} failed: {shorten(as_text(record.result), 200)}" for record in failed
+            f"{brief(record.call)} failed: {shorten(as_text(record.result), 200)}" for record in failed
         ]
         if searches > self.replans and not await resolved(problem.verify(problem.start)):
             return NoPlan(f"The goal was not reached in {searches} plans.", by=NAME, evidence=evidence)
@@ -102,7 +104,7 @@ class Search:
             "heard": heard,
             "searches": searches + 1,
         }
-        options = [node["action"] for node in result.tree if node["parent"] == 0]
+        options = [_option(node) for node in result.tree if node["parent"] == 0]
         return _act(
             plan, 0, grounds["evidence"], options=options, notes={NAME: kept, "_search": result.evidence()}
         )
@@ -124,7 +126,7 @@ class Search:
         elif result.plan:
             output = "\n".join(as_text(plain(action)) for action in result.plan)
         else:
-            done = [_show(Call(record.tool, record.args)) for record in _calls(context, 0) if record.ok]
+            done = [brief(Call(record.tool, record.args)) for record in _calls(context, 0) if record.ok]
             output = f"Done: {', '.join(done)}." if done else "Nothing needed doing."
         notes = {"_search": result.evidence()} if result.plan else {}
         return output if isinstance(output, Decision) else Answer(output, **grounds, notes=notes)
@@ -141,23 +143,32 @@ def _calls(context: Context, since: int) -> list[CallRecord]:
     return [record for step in context.steps[since:] if NAME in step.decision.notes for record in step.calls]
 
 
-def _edited(record: CallRecord) -> bool:
-    approved = record.checked is not None and bool(record.checked.approved_by)
-    return approved and any(record.args.get(name) != value for name, value in record.call.args.items())
+def _as_run(context: Context, record: CallRecord) -> Call:
+    """A call after any edit or rewriting, without the defaults that validation filled in."""
+    schema = next((tool.parameters for tool in context.tools if tool.name == record.tool), {})
+    known = schema.get("properties", {}).items()
+    defaults = {name: each["default"] for name, each in known if isinstance(each, dict) and "default" in each}
+    args = {n: v for n, v in record.args.items() if n in record.call.args or v != defaults.get(n, v)}
+    return Call(record.tool, args)
+
+
+def _edited(context: Context) -> bool:
+    last = _calls(context, len(context.steps) - 1)
+    return any(record.ok and _as_run(context, record).args != record.call.args for record in last)
 
 
 def _on_course(context: Context) -> bool:
     last = _calls(context, len(context.steps) - 1)
-    return bool(last) and all(record.ok and not _edited(record) for record in last)
+    return bool(last) and all(record.ok for record in last) and not _edited(context)
 
 
-async def _caught_up(problem: Problem[Any, Any], made: list[CallRecord]) -> Problem[Any, Any]:
+async def _caught_up(context: Context, problem: Problem[Any, Any], since: int) -> Problem[Any, Any]:
     state = problem.start
-    for record in made:
-        if record.ok or record.happened:
-            call = Call(record.tool, record.args if _edited(record) else record.call.args)
-            if (state := await resolved(problem.step(state, call))) is None:
-                raise Reject(f"It gave no state after {_show(call)}.")
+    for call in (
+        _as_run(context, record) for record in _calls(context, since) if record.ok or record.happened
+    ):
+        if (state := await resolved(problem.step(state, call))) is None:
+            raise Reject(f"It gave no state after {brief(call)}.")
     return dataclasses.replace(problem, start=state)
 
 
@@ -188,8 +199,8 @@ def _misfit(schema: Any, args: Any) -> str | None:
     return next((error.message for error in validator.iter_errors(args)), None)
 
 
-def _show(call: Call) -> str:
-    return f"{call.tool}({', '.join(f'{name}={canonical(value)}' for name, value in call.args.items())})"
+def _option(node: dict[str, Any]) -> str:
+    return str(node["action"]) + ("" if node["score"] is None else f" scored {node['score']:g}")
 
 
 def _account(result: Result[Any, Any]) -> list[str]:

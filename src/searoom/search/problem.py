@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from searoom.core.errors import SearoomError, UsageError
+from searoom.core.messages import Call
+from searoom.core.values import shorten
 
 S = TypeVar("S")
 A = TypeVar("A")
@@ -123,6 +126,8 @@ def at_least(name: str, given: Any, least: float, *, whole: bool = False) -> Non
 
 
 def brief(thing: Any, length: int = 120) -> str:
+    if isinstance(thing, Call):
+        args = (f"{name}={json.dumps(v, ensure_ascii=False, default=str)}" for name, v in thing.args.items())
+        return shorten(f"{thing.tool}({', '.join(args)})", length)
     # The order of a set changes between processes, and a trace must not.
-    text = repr(sorted(thing, key=repr) if isinstance(thing, set | frozenset) else thing)
-    return text if len(text) <= length else text[: length - 3] + "..."
+    return shorten(repr(sorted(thing, key=repr) if isinstance(thing, set | frozenset) else thing), length)
