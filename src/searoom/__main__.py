@@ -1,0 +1,6 @@
+"""`python -m searoom` is the `searoom` command."""
+
+from searoom.cli import main
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,58 @@
+"""The `searoom` command. It exits 0 for done, 1 for failed, 2 for misuse and 3 for waiting."""
+
+from __future__ import annotations
+
+import importlib
+import io
+import pkgutil
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from searoom.cli import commands
+from searoom.cli.common import MISUSE, warn
+from searoom.core.errors import SearoomError
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")  # A console that is not UTF-8 still gets the rest.
+    try:
+        application()(args, prog_name="searoom")
+    except SearoomError as error:
+        warn(f"Error: {error}")
+        sys.exit(MISUSE)
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Run agents, see why they did what they did, and decide what they wait for.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    app.callback()(_options)
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def _version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"searoom {version('searoom')}")
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """What comes before a command's name."""

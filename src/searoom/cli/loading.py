@@ -1,0 +1,151 @@
+"""Finds an agent from the way that a command line names it, and again from a run that it started."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import os
+import sys
+import traceback
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, chdir, redirect_stdout
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from searoom import Agent, Run, Runtime
+from searoom.core.errors import NotFound, SearoomError, UsageError, suggest
+from searoom.core.secrets import describe
+from searoom.examples import DEMOS
+
+LABEL = "cli"
+_FORMS = "Name an agent as file.py:name or module:name."
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How to build an agent again. It is kept in the labels of each run that the command line starts."""
+
+    agent: str
+    """A reference, a demo's name, or nothing for the built-in assistant."""
+    model: str | None = None
+    options: dict[str, str] = field(default_factory=dict)
+    folder: str = field(default_factory=os.getcwd)
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return {LABEL: asdict(self)}
+
+    def load(self) -> Agent[Any]:
+        if self.agent in DEMOS:
+            return DEMOS[self.agent].build(self.model, self.options)
+        if self.agent:
+            return load_agent(self.agent, self.model)
+        if not self.model:
+            raise UsageError(
+                "Name an agent, or a model for the built-in assistant:"
+                " `searoom chat agent.py:agent`, or `searoom chat --model anthropic:claude-sonnet-4-5`."
+            )
+        assistant: Agent[Any] = importlib.import_module("searoom.harness").assistant(self.model, root=".")
+        return assistant
+
+
+def origin_of(run: Run, agent: str | None = None, model: str | None = None) -> Origin | None:
+    """What the run recorded, with the command line's own choices on top."""
+    try:
+        recorded = Origin(**run.labels[LABEL])
+    except (KeyError, TypeError):
+        return Origin(agent, model) if agent else None
+    if agent and agent != recorded.agent:
+        return Origin(agent, model or recorded.model)
+    return replace(recorded, model=model or recorded.model)
+
+
+@asynccontextmanager
+async def revived(
+    runtime: Runtime, run: Run, agent: str | None = None, model: str | None = None
+) -> AsyncIterator[tuple[Runtime, Agent[Any]]]:
+    """A runtime on the same store that has the run's agent, in the folder where the run began."""
+    origin = origin_of(run, agent, model)
+    if origin is None:
+        raise UsageError(
+            f'The run "{run.id}" was started from code. Say where its agent "{run.agent}" is:'
+            " --agent file.py:name."
+        )
+    with chdir(origin.folder if os.path.isdir(origin.folder) else "."):
+        loaded = origin.load()
+        if loaded.name != run.agent:
+            raise UsageError(
+                f'The run "{run.id}" belongs to the agent "{run.agent}", but {origin.agent} is called'
+                f' "{loaded.name}". Name the right one with --agent.'
+            )
+        async with Runtime(runtime.journal, [loaded]) as able:
+            yield able, loaded
+
+
+def load_agent(reference: str, model: str | None = None) -> Agent[Any]:
+    """The agent at `file.py:name` or `module:name`. The name may be left out where there is only one."""
+    place, _, name = reference.rpartition(":")
+    if not place or "/" in name or "\\" in name:  # No name, or only the colon of a Windows drive.
+        place, name = reference, ""
+    module = load_module(place)
+    agents = {key: value for key, value in vars(module).items() if isinstance(value, Agent)}
+    if not name and (len(agents) == 1 or "agent" in agents):
+        name = "agent" if "agent" in agents else next(iter(agents))
+    if name not in agents:
+        hint = suggest(name, agents) or " Define one at its top level: agent = Agent(...)."
+        if hasattr(module, name):
+            kind = type(getattr(module, name)).__name__
+            raise UsageError(f'"{name}" in {place} is of the type {kind}, not an Agent.{hint}')
+        cause = f'has no agent "{name}"' if name else "has several agents" if agents else "has no agent"
+        raise NotFound(f"{place} {cause}.{hint}" + ("" if name or not agents else f" Write {place}:NAME."))
+    return agents[name] if model is None else agents[name].replace(model=model)
+
+
+def load_module(place: str) -> ModuleType:
+    """Import a file or a module as Python would run it: with its own folder on the path."""
+    path = Path(place).expanduser()
+    is_file = place.endswith(".py") or not all(map(str.isidentifier, place.split(".")))
+    if is_file and not path.is_file():
+        near = suggest(path.name, (each.name for each in path.parent.glob("*.py")))
+        raise NotFound(f'There is no file "{place}".{near} {_FORMS}')
+    try:
+        with redirect_stdout(sys.stderr):  # What it prints must not spoil --json.
+            if is_file:
+                return _import_file(path.resolve())
+            sys.path.insert(0, os.getcwd())
+            return importlib.import_module(place)
+    except SearoomError:
+        raise
+    except (Exception, SystemExit) as error:
+        if (
+            isinstance(error, ModuleNotFoundError)
+            and not is_file
+            and f"{place}.".startswith(f"{error.name}.")
+        ):
+            raise NotFound(f'There is no module "{place}". {_FORMS}') from error
+        frames = traceback.extract_tb(error.__traceback__)
+        own = [each for each in frames if each.name == "<module>" and "site-packages" not in each.filename]
+        where = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
+        raise UsageError(
+            f"{place} could not be loaded: {describe(error)}{where}. Fix it, and try again."
+        ) from error
+
+
+def _import_file(path: Path) -> ModuleType:
+    root, parts = path.parent, [path.stem]
+    while (root / "__init__.py").is_file() and root.name.isidentifier():
+        root, parts = root.parent, [root.name, *parts]
+    sys.path[:0] = [str(root)] if root == path.parent else [str(root), str(path.parent)]
+    name = ".".join(parts)
+    if len(parts) > 1:
+        return importlib.import_module(name.removesuffix(".__init__"))
+    if name in sys.modules or name in sys.stdlib_module_names or "." in name:
+        name = f"_searoom_{name.replace('.', '_')}"  # A file called email.py must not replace that module.
+    spec = importlib.util.spec_from_file_location(name, path)
+    if spec is None or spec.loader is None:
+        raise UsageError(f'"{path.name}" is not a Python file. {_FORMS}')
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
