@@ -25,6 +25,7 @@ from searoom.core.tools import Tool, Toolset
 from searoom.core.values import digest
 from searoom.journal.memory import MemoryJournal
 from searoom.models import resolve
+from searoom.planners.loops import LoopGuard
 from searoom.planners.model import ModelPlanner
 from searoom.run import Run
 from searoom.runtime import RunOptions, Runtime
@@ -195,7 +196,7 @@ _SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}
 
 
 def _defaults(models: Sequence[Model]) -> list[Middleware]:
-    return []
+    return [LoopGuard()]
 
 
 def _expect(value: Any, attribute: str, name: str, wanted: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal, Protocol, runtime_checkable
 
 from searoom.core.messages import Call, Message, Opaque
@@ -12,14 +12,17 @@ from searoom.core.values import Args, Json, frozen
 Effect = Literal["read", "write"]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@frozen
 class ToolSpec:
-    """A tool as a planner sees it. Compared by identity, so that it is a cheap key for caches."""
+    """A tool as a planner sees it."""
 
     name: str
     description: str
     parameters: Args
     effect: Effect = "write"
+
+    def __hash__(self) -> int:
+        return hash(self.name)
 
 
 @frozen

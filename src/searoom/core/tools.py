@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from typing_extensions import TypeVar
@@ -65,6 +66,22 @@ class Tool:
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Tool:
+        """A decorated method is bound to its object, along with a `check`, `undo` or `preview` that is one."""
+        if instance is None or not is_method(self.function):
+            return self
+        parts: dict[str, Any] = {
+            name: getattr(self, name) for name in ("function", "check", "undo", "preview")
+        }
+        return replace(
+            self, **{name: part.__get__(instance) for name, part in parts.items() if is_method(part)}
+        )
+
+
+def is_method(function: Any) -> bool:
+    """Whether a function still lacks its `self`."""
+    return inspect.isfunction(function) and next(iter(inspect.signature(function).parameters), "") == "self"
 
 
 class Toolset:

@@ -58,6 +58,8 @@ def _texts(items: Any) -> tuple[str, ...]:
 
 def _fit(run: ActiveRun, call: Call, position: int, taken: set[str]) -> Call:
     """Give a call plain arguments, and an id that is unique in the thread."""
+    if not isinstance(call, Call):
+        raise RunError(f"The planner put {call!r:.200} in an Act. Write Call(tool, args).")
     state, call_id, error = run.state, call.id, call.error
     if not call_id or call_id in taken or call_id in state.transcript.call_ids:
         # Nine letters and digits, which is the one form that every provider takes.

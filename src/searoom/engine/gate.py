@@ -47,6 +47,8 @@ async def admit(
                 )
             raise Suspended
         checked = replace(checked, approved_by=tuple(each.id for each in tally.votes) or ("(timeout)",))
+    elif verdict.action == "allow" and matter and matter.edit is not None:
+        checked = replace(checked, approved_by=matter.request.approved_by)
     _withdraw(run, matter)
 
     if verdict.action != "deny" and verdict.charges and not rehearsal:

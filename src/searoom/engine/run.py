@@ -123,7 +123,7 @@ class ActiveRun(Writer):
         found = [tool for toolset in self.agent.toolsets for tool in await toolset.tools()]
         if found != self._dynamic:
             self._dynamic, specs = found, tuple(tool.spec for tool in found if not tool.hidden)
-            if list(map(repr, specs)) != list(map(repr, self.state.listed)):
+            if specs != self.state.listed:
                 self.record(Listed(specs))
             self.offer(registry([*self.agent.tools.values(), *found]), specs)
 

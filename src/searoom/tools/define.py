@@ -10,9 +10,9 @@ from typing import Any, TypeAlias, TypedDict, Unpack, overload
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import Effect, ToolSpec
-from searoom.core.tools import Tool, Toolset
+from searoom.core.tools import Tool, Toolset, is_method
 from searoom.core.values import Args
-from searoom.tools.schemas import from_json_schema, from_signature
+from searoom.tools.schemas import context_parameter, from_json_schema, from_signature
 
 ToolLike: TypeAlias = "Tool | Toolset | Callable[..., Any] | Sequence[ToolLike]"
 
@@ -70,6 +70,11 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
             raise UsageError(
                 f'The tool "{name}" has no parameter "{parameter}" to reveal.{suggest(parameter, known)}'
             )
+    for part in ("check", "undo", "preview"):
+        if helper := options.get(part):
+            _check_helper(
+                f'The {part} function of "{name}"', helper, schema.get("properties", {}), part == "undo"
+            )
     return Tool(
         ToolSpec(name, options.get("description", description), schema, options.get("effect", "write")),
         function,
@@ -102,6 +107,18 @@ def _check_options(name: str, options: ToolOptions) -> None:
     timeout = options.get("timeout")
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise UsageError(f"{place} has timeout={timeout!r}. Give a number of seconds above 0.")
+
+
+def _check_helper(place: str, helper: Any, arguments: Iterable[str], is_undo: bool) -> None:
+    """A mismatch would otherwise show only after a crash, when the function is first needed."""
+    try:
+        signature = inspect.signature(helper)
+        extras = [context_parameter(helper), is_method(helper) and "self"]
+        extras.append(is_undo and "result" in signature.parameters and "result")
+        signature.bind(**dict.fromkeys([*arguments, *(each for each in extras if isinstance(each, str))]))
+    except TypeError as error:
+        wanted = ", ".join(f'"{each}"' for each in [*arguments, *["result"] * is_undo]) or "no arguments"
+        raise UsageError(f"{place} must take the tool's arguments by name ({wanted}): {error}.") from error
 
 
 def flatten(items: Iterable[ToolLike]) -> Iterable[Tool | Toolset]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from searoom.core.agent import OutputType
 from searoom.core.errors import ToolError, UsageError, suggest
-from searoom.core.tools import Binder, ToolContext
+from searoom.core.tools import Binder, ToolContext, is_method
 from searoom.core.values import Args, Json, as_text, jsonable, shorten
 
 _SCHEMA_MAPS = ("properties", "$defs", "definitions", "patternProperties")
@@ -42,9 +42,10 @@ def from_signature(name: str, function: Callable[..., Any]) -> tuple[str, Args, 
     inner = getattr(function, "func", function)
     docs = docstring_parser.parse(inspect.getdoc(inner) or "")
     described = {each.arg_name: each.description for each in docs.params if each.description}
-    hidden, fields, names = context_parameter(function), dict[str, Any](), dict[str, str]()
+    hidden = {context_parameter(function), *getattr(function, "keywords", ()), is_method(function) and "self"}
+    fields, names = dict[str, Any](), dict[str, str]()
     for parameter in inspect.signature(function).parameters.values():
-        if parameter.name == hidden:
+        if parameter.name in hidden:
             continue
         hint = _hint(name, inner, parameter)
         default = ... if parameter.default is parameter.empty else parameter.default
@@ -76,6 +77,9 @@ def from_signature(name: str, function: Callable[..., Any]) -> tuple[str, Args, 
         except pydantic.ValidationError as error:
             raise _invalid(name, _problems(error.errors(), names.values())) from None
         kwargs = {names[field]: value for field, value in values.items()}
+        for key, value in kwargs.items():
+            if type(args.get(key)) is bool and type(value) in (int, float):
+                raise _invalid(name, [f"{key}: Input should be a number (got {args[key]})"])
         return _finite(name, jsonable(kwargs)), kwargs
 
     return (docs.description or "").strip(), schema, bind

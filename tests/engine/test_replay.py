@@ -1,0 +1,73 @@
+import pytest
+
+from searoom import Act, Agent, Answer, Runtime, tool
+from searoom.testing import FunctionModel, ScriptedModel, call
+
+
+def never(*args):
+    raise AssertionError("a replay must not reach this")
+
+
+def build(model=None, function=never, annotation=int, **options):
+    def pay(amount):
+        return function(amount)
+
+    pay.__annotations__ = {"amount": annotation}
+    return Agent(model or FunctionModel(never), tools=[tool(pay, effect="write")], **options)
+
+
+@pytest.fixture
+async def recorded(store):
+    async with Runtime(store) as rt:
+        await rt.run(
+            build(ScriptedModel([call("pay", amount=5), "Paid."]), str, instructions="Be kind."),
+            "go",
+            run_id="r",
+        )
+        yield rt
+
+
+async def test_the_same_code_replays_with_no_model_no_effect_and_no_new_event(recorded):
+    before = await recorded.events("r")
+    assert await recorded.replay("r", build(instructions="Be kind.")) is None
+    assert await recorded.events("r") == before
+
+
+async def test_a_changed_prompt_is_shown_as_a_diff(recorded):
+    difference = await recorded.replay("r", build(instructions="Be brief."))
+    assert (difference.step, difference.what) == (1, "prompt")
+    assert "-Be kind.\n+Be brief." in str(difference)
+
+
+async def test_the_first_decision_that_differs_is_shown(recorded):
+    class Terse:
+        async def plan(self, context):
+            return Answer("OK") if context.steps else Act([call("pay", amount=5)])
+
+    difference = await recorded.replay("r", build(planner=Terse()))
+    assert (difference.step, difference.recorded, difference.today) == (2, "answer: Paid.", "answer: OK")
+
+
+async def test_arguments_that_no_longer_validate_are_a_difference(recorded):
+    class Same:
+        async def plan(self, context):
+            return Act([call("pay", amount=5)])
+
+    difference = await recorded.replay("r", build(annotation=list[int], planner=Same()))
+    assert (difference.what, "valid" in difference.today) == ("arguments", True)
+
+
+async def test_time_randomness_and_look_ups_replay_as_recorded(store):
+    looked = []
+
+    class Chancy:
+        async def plan(self, context):
+            rate = await context.recall("rate", lambda: looked.append(1) or 1.1)
+            if len(context.steps) < 2:
+                return Act([call("pay", amount=context.random().randrange(10**9))])
+            return Answer([context.now, rate, (await context.generate("Hm?", role="critic", key="hm")).text])
+
+    async with Runtime(store) as rt:
+        run = await rt.run(build(ScriptedModel(["fine"]), str, planner=Chancy()), "go")
+        assert (run.status, await rt.replay(run.id, build(planner=Chancy())), looked) == ("done", None, [1])
+    assert "critic (scripted): 1 model call" in run.explain()
