@@ -1,0 +1,132 @@
+"""Reads YAML strictly: whatever YAML would silently turn into something else is refused."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import os
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from searoom.core.errors import UsageError, suggest
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 30
+MAX_VALUES = 100_000
+_QUOTE = " Put a condition in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
+_MISREAD = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d\d?)+(\.\d*)?)")
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Say where an error is."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}: {error}") from None
+
+
+def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
+    """A mapping with only known keys, in any letter case."""
+    names = list(known)
+    if not isinstance(value, Mapping):
+        raise UsageError(f"expected a mapping with keys from {', '.join(names)}, not {value!r:.80}.")
+    found = {}
+    for key, item in value.items():
+        name = str(key).lower().replace("-", "_")
+        if name not in names:
+            raise UsageError(f'there is no key "{key!s:.80}".{suggest(name, names)}')
+        if name in found:
+            raise UsageError(f'the key "{name}" is given twice.')
+        found[name] = item
+    return found
+
+
+def read_yaml(path: str | os.PathLike[str]) -> Any:
+    import yaml
+
+    with within(str(path)):
+        text = _text(path)
+        try:
+            if "\t" in text and text.lstrip().startswith('{\n\t"'):
+                text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False)
+            loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+            _inspect(yaml.parse(text, loader))
+            return yaml.load(text, loader)
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            raise UsageError(f"line {line} is not valid YAML: {error.problem}.{_QUOTE}") from None
+        except (yaml.YAMLError, ValueError, RecursionError) as error:
+            raise UsageError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(found := dict(pairs)) < len(pairs):
+        raise UsageError("a key is given twice.")
+    return found
+
+
+def _text(path: str | os.PathLike[str]) -> str:
+    try:
+        with open(os.path.expanduser(path), "rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except (OSError, TypeError, ValueError) as error:
+        raise UsageError(f"the file cannot be read: {getattr(error, 'strerror', error)}.") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(f"the file is larger than {MAX_BYTES:,} bytes.")
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        encodings = ["utf-32"]
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encodings = ["utf-16"]
+    elif b"\0" in data[:2]:
+        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
+    else:
+        encodings = ["utf-8-sig", "cp1252"]
+    for encoding in encodings:
+        try:
+            return data.decode(encoding).replace("\r\n", "\n").rstrip("\x1a\0")
+        except UnicodeDecodeError:
+            continue
+    raise UsageError("the file is not text. Save it as UTF-8.")
+
+
+def _inspect(events: Iterable[Any]) -> None:
+    """Count values as if aliases were expanded, before anything is built from them."""
+    import yaml
+
+    total, sizes = 0, dict[str, int]()
+    opened: list[tuple[Any, int, set[str]]] = []
+    seen = [0]
+    for event in events:
+        if isinstance(event, yaml.CollectionEndEvent):
+            start, before, _ = opened.pop()
+            sizes[start.anchor] = total - before
+            seen.pop()
+        if not isinstance(event, yaml.NodeEvent):
+            continue
+        line = f"line {event.start_mark.line + 1 if event.start_mark else 1}"
+        if getattr(event, "tag", None):
+            # YAML reads the `!` of `! called("login")` as a tag, and drops it.
+            raise UsageError(f"{line} has a YAML tag.{_QUOTE}")
+        if isinstance(event, yaml.ScalarEvent):
+            if not event.style and _MISREAD.fullmatch(event.value):
+                raise UsageError(
+                    f"{line}: YAML would read {event.value} as another number. Put it in quotes."
+                )
+            if opened and isinstance(opened[-1][0], yaml.MappingStartEvent) and seen[-1] % 2 == 0:
+                if event.value in opened[-1][2]:
+                    raise UsageError(f'{line}: the key "{event.value:.80}" is given twice.')
+                opened[-1][2].add(event.value)
+            sizes[event.anchor or ""] = 1
+        seen[-1] += 1
+        if isinstance(event, yaml.AliasEvent) and event.anchor not in sizes:
+            raise UsageError(f'{line}: "*{event.anchor}" names no earlier anchor. Put a glob in quotes.')
+        if isinstance(event, yaml.CollectionStartEvent):
+            opened.append((event, total, set()))
+            sizes.pop(event.anchor or "", None)
+            seen.append(0)
+        total += sizes[event.anchor or ""] if isinstance(event, yaml.AliasEvent) else 1
+        if total > MAX_VALUES or len(opened) > MAX_DEPTH:
+            raise UsageError(f"{line}: the file has over {MAX_VALUES:,} values or {MAX_DEPTH} levels.")

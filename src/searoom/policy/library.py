@@ -1,0 +1,69 @@
+"""The plain functions that conditions can call, beside those that CEL's library gets right."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta, timezone
+from typing import Any
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) *(ms|s|m|h|d|w) *")
+
+
+def seconds(text: str) -> float:
+    text = text.strip().lower()
+    if not text or len(text) > 50 or _SPAN.sub("", text.removeprefix("-")):
+        raise ValueError(f"{text!r:.50} is not a duration such as 90s, 15m, 1h30m or 7d")
+    total = sum(float(count) * _UNITS[unit] for count, unit in _SPAN.findall(text))
+    return -total if text.startswith("-") else total
+
+
+def _timestamp(value: str | float | datetime) -> datetime:
+    if isinstance(value, int | float):
+        return datetime.fromtimestamp(value, UTC)
+    moment = datetime.fromisoformat(value) if isinstance(value, str) else value
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+def _part(of_moment: Callable[[datetime], int], unit: float = 0) -> Callable[..., int]:
+    def get(value: datetime | timedelta, zone: str = "+00:00") -> int:
+        from zoneinfo import ZoneInfo
+
+        if isinstance(value, timedelta):
+            return int(value.total_seconds() / unit)
+        if zone[:1] in "+-":
+            return of_moment(
+                value.astimezone(timezone(datetime.strptime(zone, "%z").utcoffset() or timedelta()))
+            )
+        return of_moment(value.astimezone(ZoneInfo(zone)))
+
+    return get
+
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    "size": lambda value: len(value),
+    "int": lambda value: int(value.timestamp() if isinstance(value, datetime) else value),
+    "abs": lambda number: abs(number),
+    "round": lambda number, digits=0: round(number, digits),
+    "sum": lambda numbers: math.fsum(numbers),
+    "min": lambda first, *others: min(first, *others),
+    "max": lambda first, *others: max(first, *others),
+    "lowerAscii": lambda text: text.encode().lower().decode(),
+    "upperAscii": lambda text: text.encode().upper().decode(),
+    "trim": lambda text: text.strip(),
+    "split": lambda text, separator: text.split(separator),
+    "timestamp": _timestamp,
+    "duration": lambda text: timedelta(seconds=seconds(text)),
+    "getFullYear": _part(lambda moment: moment.year),
+    "getMonth": _part(lambda moment: moment.month - 1),
+    "getDate": _part(lambda moment: moment.day),
+    "getDayOfMonth": _part(lambda moment: moment.day - 1),
+    "getDayOfYear": _part(lambda moment: moment.timetuple().tm_yday - 1),
+    "getDayOfWeek": _part(lambda moment: moment.isoweekday() % 7),
+    "getHours": _part(lambda moment: moment.hour, 3600),
+    "getMinutes": _part(lambda moment: moment.minute, 60),
+    "getSeconds": _part(lambda moment: moment.second, 1),
+    "remainder": lambda number, divisor: math.fmod(number, divisor),
+}
