@@ -103,7 +103,12 @@ def store_exists(url: str) -> bool:
 
 @asynccontextmanager
 async def open_runtime(
-    store: str | None, agents: Iterable[Agent[Any]] = (), *, create: bool = False, missing_ok: bool = False
+    store: str | None,
+    agents: Iterable[Agent[Any]] = (),
+    *,
+    create: bool = False,
+    missing_ok: bool = False,
+    quiet: bool = False,
 ) -> AsyncIterator[Runtime]:
     """Only `create` makes a store. With `missing_ok`, for listings, one that is not there reads as empty."""
     url = store_url(store)
@@ -111,7 +116,8 @@ async def open_runtime(
         message = f"There is no store at {url}. Name one with --store, or start a run with `searoom run`."
         if not missing_ok:
             raise NotFound(message)
-        warn(message)
+        if not quiet:
+            warn(message)
         url = "memory://"
     async with Runtime(url, agents) as runtime:
         if create and url == DEFAULT_STORE and not (ignore := Path(url).with_name(".gitignore")).exists():

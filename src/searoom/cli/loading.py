@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, chdir, redirect_stdout
+from contextlib import AbstractContextManager, asynccontextmanager, chdir, redirect_stdout
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
@@ -62,19 +62,34 @@ def origin_of(run: Run, agent: str | None = None, model: str | None = None) -> O
     return replace(recorded, model=model or recorded.model)
 
 
+def within(origin: Origin) -> AbstractContextManager[object]:
+    """Relative paths, in an agent's reference and in its tools, mean what they meant when the run began."""
+    return chdir(origin.folder if os.path.isdir(origin.folder) else ".")
+
+
 @asynccontextmanager
 async def revived(
-    runtime: Runtime, run: Run, agent: str | None = None, model: str | None = None
-) -> AsyncIterator[tuple[Runtime, Agent[Any]]]:
-    """A runtime on the same store that has the run's agent, in the folder where the run began."""
+    runtime: Runtime, run: Run, agent: str | None = None, model: str | None = None, *, optional: bool = False
+) -> AsyncIterator[tuple[Runtime, Agent[Any] | None]]:
+    """A runtime on the same store that has the run's agent. With `optional`, one without it will do."""
     origin = origin_of(run, agent, model)
+    if origin is None and optional:
+        yield runtime, None
+        return
     if origin is None:
         raise UsageError(
             f'The run "{run.id}" was started from code. Say where its agent "{run.agent}" is:'
             " --agent file.py:name."
         )
-    with chdir(origin.folder if os.path.isdir(origin.folder) else "."):
-        loaded = origin.load()
+    with within(origin):
+        try:
+            loaded = origin.load()
+        except NotFound as error:
+            if agent:
+                raise
+            raise NotFound(
+                f'The agent of the run "{run.id}" has moved. {error} Pass it as --agent.'
+            ) from error
         if loaded.name != run.agent:
             raise UsageError(
                 f'The run "{run.id}" belongs to the agent "{run.agent}", but {origin.agent} is called'

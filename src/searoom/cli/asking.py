@@ -1,0 +1,170 @@
+"""Puts a waiting run's requests to the person at the keyboard."""
+
+from __future__ import annotations
+
+import json
+import re
+import shlex
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.input.typeahead import clear_typeahead
+
+from searoom import Request, Resolution, Run, Runtime, User
+from searoom.cli.common import printable
+from searoom.cli.views import View
+from searoom.core.errors import UsageError
+from searoom.core.values import Args, Json, canonical, shorten
+
+_PLAIN_COMMAND = re.compile(r"[\w \-./:,@%+='\"\[\]]+", re.ASCII)
+_RUNS_ANYTHING = re.compile(
+    r"(.*/)?((ba|da|z|k|fi)?sh|python[\d.]*|node|deno|perl|ruby|php|awk|sed|find|xargs|env|sudo|doas|ssh|eval"
+    r"|exec|command|nice|nohup|time|timeout|watch|npx|uvx|rm|dd)"
+)
+
+
+@dataclass(frozen=True)
+class Kind:
+    """What "always" covers: one tool, asked about by the same rules. For a shell, also one command."""
+
+    tool: str
+    rules: tuple[str, ...]
+    command: str = ""
+    others: str = ""
+    """A command's other arguments, such as whether it may use the network."""
+
+    @classmethod
+    def of(cls, request: Request) -> Kind:
+        rules = tuple(sorted(need.rule for need in request.needs))
+        if not isinstance(command := request.args.get("command"), str):
+            return cls(request.tool, rules)
+        others = {name: value for name, value in request.args.items() if name not in ("command", "timeout")}
+        return cls(request.tool, rules, _stem(command), canonical(others))
+
+    def __str__(self) -> str:
+        return f"`{shorten(self.command, 40)}`" if self.command else self.tool
+
+
+def _stem(command: str) -> str:
+    """`git status …` for `git status -s`. A command that could hide another stands only for itself."""
+    words: list[str] = []
+    with suppress(ValueError):
+        words = shlex.split(command) if _PLAIN_COMMAND.fullmatch(command) else []
+    if not words or "=" in words[0]:
+        return shlex.quote(command)
+    if len(words) > 2 and words[1] == "-m" and "python" in words[0]:
+        return shlex.join(words[:3]) + " …"
+    has_verb = len(words) > 1 and re.fullmatch(r"[a-z][a-z-]*", words[1])
+    if _RUNS_ANYTHING.fullmatch(words[0]) or words[1:2] in (["run"], ["exec"]):
+        return shlex.quote(command)
+    if has_verb or len(words) == 1:
+        return shlex.join(words[:2]) + (" …" if has_verb else "")
+    # Options may come before a verb, as in `git -C folder push`, so the first one is part of the kind.
+    return shlex.join(words[:2]) + " …" if words[1].startswith("-") else shlex.join(words[:1]) + " FILE …"
+
+
+@dataclass
+class Asker:
+    runtime: Runtime
+    user: User
+    view: View
+    offers_always: bool = True
+    always: set[Kind] = field(default_factory=set)
+
+    async def decide(self, run: Run, *, questions: bool = True) -> bool:
+        """Show what a run waits for, ask about what this person may decide, and say if any was decided."""
+        own = {request.id for request in await self.runtime.pending(by=self.user)}
+        decided = False
+        for request in run.pending:
+            if request.id in own and request.kind == "approval" and Kind.of(request) in self.always:
+                await self.runtime.approve(request.id, by=self.user)
+                decided = True
+                continue
+            self.view.request(request)
+            # An escalation is for someone else, even where this user is allowed to play that part.
+            asked = request.kind in ("approval", "in_doubt") or (questions and request.kind == "question")
+            if request.id in own and asked:
+                decided |= await self._settle(request)
+        return decided
+
+    async def _settle(self, request: Request) -> bool:
+        while True:
+            try:
+                if (word := await self._word(request)) is None:
+                    return False
+                await self.runtime.resolve(request.id, word)
+                return True
+            except (KeyboardInterrupt, EOFError):
+                return False
+            except UsageError as error:
+                self.view.error(str(error))
+                if request.id not in {each.id for each in await self.runtime.pending(by=self.user)}:
+                    return True  # Someone else got there first, or it timed out.
+
+    async def _word(self, request: Request) -> Resolution | None:
+        if request.kind == "question":
+            text = await _line("answer › ")
+            return Resolution("answer", self.user, text) if text.strip() else None
+        if request.kind == "in_doubt":
+            self.view.note("Check the other system. y it happened · n it did not, so try again · Enter later")
+            if not (text := (await _line("happened? › ")).strip().lower()):
+                return None
+            if text not in ("y", "yes", "n", "no"):
+                raise UsageError("Type y or n, or press Enter to decide later.")
+            return Resolution("settle", self.user, happened=text.startswith("y"))
+        return await self._approval(request)
+
+    async def _approval(self, request: Request) -> Resolution | None:
+        kind = Kind.of(request)
+        always = f" · a always {kind} in this chat" * self.offers_always
+        edit = " · e edit" * bool(request.args)
+        self.view.note(f"y yes{always}{edit} · n no · Enter later · or say what to do instead")
+        text = (await _line("approve? › ")).strip()
+        match text.lower().rstrip(".!"):
+            case "" if not text:
+                return None
+            case "y" | "yes" | "ok" | "approve":
+                return Resolution("approve", self.user)
+            case "a" | "always" if self.offers_always:
+                self.always.add(kind)
+                return Resolution("approve", self.user)
+            case "e" | "edit":
+                return Resolution("approve", self.user, args=await _edited(request.args) or None)
+            case "n" | "no":
+                return Resolution("reject", self.user)
+            case word if len(word) < 3 or word.startswith("/"):
+                raise UsageError("Type one of the letters, or press Enter to leave it waiting.")
+        return Resolution("reject", self.user, text)
+
+
+async def _edited(args: Args) -> Args:
+    changes: Args = {}
+    for name, old in args.items():
+        before = old if isinstance(old, str) and printable(old) == old else json.dumps(old)
+        many = "\n" in before
+        after = await _line(printable(f"{name}{' (Esc then Enter ends it)' * many}: ") + "\n" * many, before)
+        if after != before:
+            changes[name] = after if before is old else _parsed(name, after)
+    return changes
+
+
+def _parsed(name: str, text: str) -> Json:
+    try:
+        return json.loads(text)
+    except ValueError:
+        raise UsageError(
+            f'{name} takes JSON, such as 12.5, true or ["a"], not {text}. Nothing changed.'
+        ) from None
+
+
+async def _line(prompt: str, default: str = "") -> str:
+    session: PromptSession[str] = PromptSession([("bold ansiyellow", prompt)], multiline="\n" in default)
+    # Keys pressed before the request was on screen are not an answer to it.
+    clear_typeahead(session.input)
+    if sys.platform != "win32" and sys.stdin.isatty():
+        import termios
+
+        termios.tcflush(sys.stdin, termios.TCIFLUSH)
+    return await session.prompt_async(default=default)

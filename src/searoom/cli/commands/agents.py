@@ -1,0 +1,194 @@
+"""Commands that start an agent: `run`, `chat` and `demo`."""
+
+from __future__ import annotations
+
+import mimetypes
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from searoom import Media, Runtime, User
+from searoom.cli import report
+from searoom.cli.common import (
+    JsonOption,
+    ModelOption,
+    RoleOption,
+    StoreOption,
+    UserOption,
+    asynchronous,
+    open_runtime,
+    person,
+    say,
+)
+from searoom.cli.loading import Origin, origin_of, within
+from searoom.cli.running import ready, run_once
+from searoom.cli.views import choose_view
+from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.core.store import anothers_thread
+from searoom.examples import DEMOS
+
+app = typer.Typer()
+MAX_ATTACHMENT = 20_000_000
+ThreadOption = Annotated[
+    str | None, typer.Option("--thread", metavar="ID", help="Go on with this conversation, or start it.")
+]
+_AGENT = "file.py:name, module:name, or a demo's name."
+
+
+@app.command()
+@asynchronous
+async def run(
+    agent: Annotated[str, typer.Argument(metavar="AGENT", help=_AGENT)],
+    message: Annotated[str, typer.Argument(metavar="MESSAGE", help="What to ask. - reads standard input.")],
+    model: ModelOption = None,
+    thread: ThreadOption = None,
+    attach: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="An image or a document. Repeat it for more.")
+    ] = None,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the writes, and make none.")] = False,
+    run_id: Annotated[
+        str | None, typer.Option("--id", metavar="ID", help="The run's id. Given again, nothing runs twice.")
+    ] = None,
+    user: UserOption = None,
+    role: RoleOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Run an agent on one message."""
+    origin, media = Origin(agent, model), [_attachment(path) for path in attach or ()]
+    ended = await run_once(
+        ready(origin),
+        sys.stdin.read().removeprefix("\ufeff").strip() if message == "-" else message,
+        store,
+        choose_view(as_json),
+        user=person(user, role),
+        run_id=run_id,
+        thread=thread,
+        media=media,
+        dry_run=dry_run,
+        labels=origin.labels,
+    )
+    return report.exit_status(ended)
+
+
+def _attachment(path: Path) -> Media:
+    try:
+        if path.stat().st_size > MAX_ATTACHMENT:
+            raise UsageError(f"{path} is over {MAX_ATTACHMENT // 10**6} MB. Attach a smaller file.")
+        content = path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"{path} cannot be attached: {error.strerror}. Check the path.") from error
+    mime = mimetypes.guess_type(path.name)[0] or ""
+    if mime.startswith(("image/", "audio/")) or mime == "application/pdf":
+        return Media.of(content, mime, path.name)
+    try:
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    except UnicodeError:
+        text = content.decode("cp1252", "replace")
+    if "\0" in text:
+        raise UsageError(f"{path} is not an image, a PDF or text. Save it as one of those.")
+    return Media.of(text.encode(), "text/plain", path.name)
+
+
+@app.command()
+@asynchronous
+async def chat(
+    agent: Annotated[
+        str, typer.Argument(metavar="[AGENT]", help=f"{_AGENT} Default: an assistant for this folder.")
+    ] = "",
+    model: ModelOption = None,
+    thread: ThreadOption = None,
+    latest: Annotated[bool, typer.Option("--continue", "-c", help="Go on with your latest one.")] = False,
+    user: UserOption = None,
+    role: RoleOption = None,
+    store: StoreOption = None,
+) -> None:
+    """Talk with an agent. From a pipe, each line is a message."""
+    origin, who = Origin(agent, model), person(user, role)
+    if thread or latest:
+        async with open_runtime(store, missing_ok=not latest, quiet=True) as runtime:
+            origin, thread = await _earlier(runtime, origin, who, thread)
+    await _converse(origin, who, thread, store)
+
+
+async def _earlier(runtime: Runtime, asked: Origin, user: User, thread: str | None) -> tuple[Origin, str]:
+    """The conversation to go on with, and the agent that it was held with."""
+    for info in await runtime.runs(thread=thread, user=None if thread else user.id):
+        if info.user != user.id:
+            raise anothers_thread(info.thread)
+        recorded = origin_of(await runtime.get(info.id))
+        if recorded and "~" not in info.id and asked.agent in ("", recorded.agent):
+            return replace(recorded, model=asked.model or recorded.model), info.thread
+    if thread is None:
+        raise NotFound("There is no earlier conversation to continue. Leave out --continue.")
+    return asked, thread
+
+
+async def _converse(origin: Origin, user: User, thread: str | None, store: str | None) -> None:
+    from searoom.cli.chat import Chat, piped_lines
+
+    with within(origin):
+        agent, view = ready(origin), choose_view()
+    async with open_runtime(store, [agent], create=True) as runtime:
+        conversation = Chat(runtime, agent, origin, user, thread, view)
+        with within(origin):
+            if not (view.live and sys.stdin.isatty()):
+                await conversation.hold(piped_lines())
+                return
+            from searoom.cli.asking import Asker
+            from searoom.cli.keyboard import typed_lines
+
+            conversation.asker = Asker(runtime, user, view)
+            view.note(f"{agent.name}, in {origin.folder}. Ctrl-C stops a step, and Ctrl-D leaves.")
+            await conversation.hold(typed_lines(conversation))
+        if await runtime.runs(thread=conversation.thread, limit=1):
+            again = f"chat --thread {conversation.thread}" + (f" --user {user.id}" * (user.id != "local"))
+            view.note(f"{conversation.status}\nTo go on: {report.command(again, store)}")
+
+
+@app.command(epilog="Demos: " + "; ".join(f"{name} {each.summary}" for name, each in DEMOS.items()) + ".")
+@asynchronous
+async def demo(
+    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "cards",
+    message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="Default: an example.")] = None,
+    model: ModelOption = None,
+    catalog: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For cards: your own, as CSV or JSON.")
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
+    talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
+    thread: ThreadOption = None,
+    user: UserOption = None,
+    role: RoleOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Run an example application. It needs no model and no key."""
+    if message is None and " " in name:
+        name, message = "cards", name
+    if name not in DEMOS:
+        raise NotFound(f'There is no demo "{name}".{suggest(name, DEMOS)}')
+    origin = Origin(name, model, {"catalog": str(catalog.absolute())} if catalog else {})
+    if talk and (as_json or message is not None):
+        raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
+    if talk:
+        await _converse(origin, person(user, role), thread, store)
+        return 0
+    agent, view = ready(origin), choose_view(as_json)
+    if agent.model is None:
+        (view.note if view.live or as_json else say)(
+            "No model: this runs on rules and templates. Add --model for requests that the rules cannot read."
+        )
+    if message is None:
+        message, explain = DEMOS[name].message, True
+        if not as_json:
+            say(f"\n› {message}\n")
+    ended = await run_once(
+        agent, message, store, view, user=person(user, role), thread=thread, labels=origin.labels
+    )
+    if explain and not as_json:
+        say(f"\n{ended.explain()}")
+    return report.exit_status(ended)

@@ -1,0 +1,100 @@
+"""`searoom new`: a project to start from."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from pathlib import Path
+from string import Template
+from typing import Annotated
+
+import typer
+
+from searoom import examples
+from searoom.cli.common import ModelOption, say
+from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.examples import DEMOS, Demo
+
+app = typer.Typer()
+DEFAULT_MODEL = "anthropic:claude-sonnet-4-5"
+
+_AGENT = """from {name} import build
+
+agent = build({model})
+"""
+_TEST = """from {name} import build
+
+
+def test_it_answers_with_no_model():
+    run = build().run_sync({message})
+    assert run.status == "done"
+    assert run.calls and all(call.ok for call in run.calls)
+"""
+_README = """# {title}
+
+An agent on Searoom. It is defined in `agent.py`.
+
+```sh
+pip install pytest
+{commands}
+searoom runs
+searoom explain RUN
+```
+
+`--model` on `run` or `chat` swaps the model, and `searoom doctor` checks your keys.
+"""
+
+
+@app.command()
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="It is made if it does not exist.")],
+    source: Annotated[
+        str | None, typer.Option("--from", metavar="NAME", help=f"Copy a demo: {', '.join(DEMOS)}.")
+    ] = None,
+    model: ModelOption = None,
+) -> None:
+    """Start a project: an agent, its policy and a test that passes."""
+    if source is not None and source not in DEMOS:
+        raise NotFound(f'There is no demo "{source}".{suggest(source, DEMOS)}')
+    if model:
+        from searoom.models import resolve
+
+        resolve(model)
+    files = _copy(DEMOS[source], model) if source else _starter(model or DEFAULT_MODEL)
+    message = DEMOS[source].message if source else "Refund $15 on order 17"
+    commands = [
+        "python -m pytest",
+        f"searoom run agent.py:agent {shlex.quote(message)}",
+        "searoom chat agent.py:agent",
+    ]
+    readme = _README.format(title=folder.resolve().name, commands="\n".join(commands))
+    extras = {"README.md": readme.encode(), ".gitignore": b".searoom/\n.venv/\n__pycache__/\n"}
+    try:
+        if taken := [name for name in files if (folder / name).exists()]:
+            raise UsageError(
+                f"{folder} already has {', '.join(taken)}. Name another folder. Nothing was changed."
+            )
+        files |= {name: content for name, content in extras.items() if not (folder / name).exists()}
+        for name, content in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(content)
+    except OSError as error:
+        raise UsageError(f"{folder} cannot be written: {error.strerror}. Name another folder.") from error
+    say(f"Wrote {', '.join(dict.fromkeys(name.partition('/')[0] for name in files))}. Next:\n")
+    say("\n".join(f"  {command}" for command in (f"cd {shlex.quote(str(folder))}", *commands)))
+
+
+def _starter(model: str) -> dict[str, bytes]:
+    return {
+        path.stem: Template(path.read_text("utf-8")).safe_substitute(model=json.dumps(model)).encode()
+        for path in sorted((Path(__file__).parents[1] / "starter").glob("*.txt"))
+    }
+
+
+def _copy(demo: Demo, model: str | None) -> dict[str, bytes]:
+    root = Path(examples.__file__).parent
+    paths = (path for path in sorted((root / demo.name).rglob("*")) if "__pycache__" not in path.parts)
+    return {
+        "agent.py": _AGENT.format(name=demo.name, model=json.dumps(model) if model else "").encode(),
+        "test_agent.py": _TEST.format(name=demo.name, message=json.dumps(demo.message)).encode(),
+    } | {path.relative_to(root).as_posix(): path.read_bytes() for path in paths if path.is_file()}

@@ -1,0 +1,126 @@
+"""A run or a request in plain words or JSON, and the exit status that goes with it."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from searoom import Request, Run
+from searoom.cli.common import DONE, FAILED, WAITING
+from searoom.core.model import Usage
+from searoom.core.values import Args, jsonable
+
+_NEXT = {
+    "approval": ("approve {id}", "reject {id} --reason WHY"),
+    "question": ("answer {id} TEXT",),
+    "escalation": ("answer {id} TEXT",),
+    "in_doubt": ("settle {id} --happened", "settle {id} --not-happened"),
+}
+
+
+def is_undo(run: Run) -> bool:
+    return "~undo" in run.id and run.status == "done"
+
+
+def undo_text(run: Run) -> str:
+    lines = [f"Undone: {signature(each['tool'], each['args'])}" for each in run.output["undone"]]
+    lines += [
+        f"Not undone: {signature(each['tool'], each['args'])}. {each['reason']}"
+        for each in run.output["not_undone"]
+    ]
+    return "\n".join(lines) or "That run wrote nothing, so there is nothing to undo."
+
+
+def exit_status(run: Run) -> int:
+    if is_undo(run) and run.output["not_undone"]:
+        return FAILED
+    return {"done": DONE, "failed": FAILED, "cancelled": FAILED}.get(run.status, WAITING)
+
+
+def run_json(run: Run) -> Args:
+    return {
+        "id": run.id,
+        "status": run.status,
+        "output": run.output,
+        "calls": [{"tool": call.tool, "args": call.args} for call in run.calls],
+        "error": run.error,
+        "thread": run.thread,
+        "pending": [request_json(request) for request in run.pending],
+        "would_write": [{"tool": call.tool, "args": call.args} for call in run.calls if call.status == "dry"],
+        "usage": asdict(run.usage),
+    }
+
+
+def request_json(request: Request) -> Args:
+    return {"id": request.id, "run": request.run_id} | asdict(request)
+
+
+def output_text(output: Any) -> str:
+    return output if isinstance(output, str) else json.dumps(jsonable(output), indent=2, ensure_ascii=False)
+
+
+def signature(tool: str, args: Args) -> str:
+    values = (f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in args.items())
+    return f"{tool}({', '.join(values)})"
+
+
+def spent(usage: Usage) -> str:
+    parts = [count(usage.steps, "step"), *([count(usage.tokens, "token")] if usage.tokens else [])]
+    return " · ".join([*parts, *([money(usage.cost)] if usage.cost != 0 else []), f"{usage.seconds:.1f} s"])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def money(cost: float | None) -> str:
+    return "cost unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
+
+
+def moment(at: float) -> str:
+    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
+
+
+def headline(request: Request) -> str:
+    return {
+        "approval": "Approval needed",
+        "question": "Question",
+        "escalation": "Handed to a person",
+        "in_doubt": "Nobody knows whether this happened",
+    }[request.kind]
+
+
+def terms(request: Request) -> list[str]:
+    """Why it is asked, of whom, and until when."""
+    lines = [request.text] if request.text else []
+    lines += [f"Needs {need.who()}." for need in request.needs if need.roles or need.users]
+    if request.approved_by:
+        lines.append(f"Approved so far by {', '.join(request.approved_by)}.")
+    if request.deadline:
+        lines.append(f"Times out at {moment(request.deadline)}.")
+    return lines
+
+
+def request_text(request: Request) -> str:
+    """Nothing is cut short: a person approves exactly what they read."""
+    call = [signature(request.tool, request.args)] if request.tool else []
+    body = "\n".join([*call, *terms(request), request.preview]).strip().split("\n")
+    return "\n  ".join([f"{headline(request)} ({request.id}, for {request.user}):", *body])
+
+
+def command(words: str, store: str | None) -> str:
+    return f"searoom {words}" + (f" --store {shlex.quote(store)}" if store and "@" not in store else "")
+
+
+def next_steps(request: Request, store: str | None) -> str:
+    who = ""
+    if named := next((need for need in request.needs if need.roles or need.users), None):
+        who = f" --user YOU --role {named.roles[0]}" if named.roles else f" --user {named.users[0]}"
+    elif request.user != "local":
+        own = request.kind in ("approval", "question")
+        who = f" --user {shlex.quote(request.user)}" if own else " --user YOU"
+    ways = (way.format(id=shlex.quote(request.id)) + who for way in _NEXT[request.kind])
+    return "Next: " + "\n  or: ".join(command(way, store) for way in ways)
