@@ -1,12 +1,8 @@
-"""Language models."""
+"""Language models: `resolve("anthropic:claude-sonnet-4-5")`, and what it takes to write one of your own."""
 
-from __future__ import annotations
+from searoom.core.errors import ModelError
+from searoom.core.model import Model, ModelReply, ModelRequest
+from searoom.models.prices import Price
+from searoom.models.providers import resolve
 
-from searoom.core.errors import UsageError
-from searoom.core.model import Model
-
-
-def resolve(model: Model | str) -> Model:
-    if isinstance(model, str):
-        raise UsageError(f'Unknown model "{model}".')
-    return model
+__all__ = ["Model", "ModelError", "ModelReply", "ModelRequest", "Price", "resolve"]
