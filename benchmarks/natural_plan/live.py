@@ -7,7 +7,7 @@ from typing import Any
 from searoom import Agent
 from searoom.core.context import Context
 from searoom.core.decisions import Answer
-from searoom.planners.solving import Solve
+from searoom.planners.solving import SolverPlanner
 from searoom.search import Solution
 
 
@@ -30,6 +30,6 @@ def agents(model: str, example: str, max_tokens: int, attempts: int) -> dict[str
         return (await context.generate(prompt, role="renderer", system=form, settings=settings)).text
 
     return {
-        "compiled": Agent(model, planner=Solve(answer=worded, settings=settings, attempts=attempts)),
+        "compiled": Agent(model, planner=SolverPlanner(answer=worded, settings=settings, attempts=attempts)),
         "direct": Agent(model, instructions=form, planner=Direct(settings)),
     }

@@ -2,7 +2,7 @@ import pytest
 
 from searoom import Agent, Runtime, SearoomError, tool
 from searoom.core.errors import ToolError
-from searoom.planners.diagnosing import Diagnose
+from searoom.planners.diagnosing import DiagnosisPlanner
 from searoom.planners.guiding import FromModel
 from searoom.search import Probe
 from searoom.testing import ScriptedModel
@@ -20,7 +20,7 @@ async def diagnose(up, *replies, model=None, probes=(LIGHT, STATUS), **options):
             raise ToolError("no")
         return up
 
-    agent = Agent(model, tools=[line_up], planner=Diagnose(CAUSES, probes, **options))
+    agent = Agent(model, tools=[line_up], planner=DiagnosisPlanner(CAUSES, probes, **options))
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "No internet.")
         for reply in replies:
@@ -68,6 +68,6 @@ async def test_an_observation_that_fits_nothing_is_escalated():
 
 def test_mistakes_in_the_probes_are_found_at_once():
     with pytest.raises(SearoomError, match='Did you mean "cable"'):
-        Diagnose(CAUSES, [Probe("p", {"cabel": "yes"})])
+        DiagnosisPlanner(CAUSES, [Probe("p", {"cabel": "yes"})])
     with pytest.raises(SearoomError, match="same name"):
-        Diagnose(CAUSES, [STATUS, STATUS])
+        DiagnosisPlanner(CAUSES, [STATUS, STATUS])

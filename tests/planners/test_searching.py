@@ -9,7 +9,7 @@ from searoom.core.authority import Verdict
 from searoom.core.errors import ModelError, ToolError
 from searoom.core.people import Need
 from searoom.planners.guiding import FromModel
-from searoom.planners.searching import Search
+from searoom.planners.searching import SearchPlanner
 from searoom.search import Limits, Problem, Reject, beam, best_first, mcts
 from searoom.testing import FunctionModel
 
@@ -70,7 +70,7 @@ def calls(*towns):
 
 async def test_only_the_plan_that_was_found_is_executed():
     drive, driven = van()
-    run = await Agent(None, tools=[drive], planner=Search(delivery())).run("Deliver.")
+    run = await Agent(None, tools=[drive], planner=SearchPlanner(delivery())).run("Deliver.")
     assert (run.output, driven) == ('Done: drive(to="quay"), drive(to="shop").', ["quay", "shop"])
     assert "Step 1 of a verified plan of 2" in run.explain()
 
@@ -78,7 +78,7 @@ async def test_only_the_plan_that_was_found_is_executed():
 @pytest.mark.parametrize("limits, ending", [(None, "no_solution"), (Limits(expansions=1), "out_of_budget")])
 async def test_a_search_that_fails_executes_nothing_and_says_how_it_ended(limits, ending):
     drive, driven = van()
-    planner = Search(delivery(verify=lambda here: False), limits=limits)
+    planner = SearchPlanner(delivery(verify=lambda here: False), limits=limits)
     run = await Agent(None, tools=[drive], planner=planner).run("Deliver.")
     assert (run.status, driven) == ("failed", [])
     assert ending in run.error
@@ -88,7 +88,7 @@ async def test_a_call_that_fails_is_planned_around_from_where_things_stand():
     drive, driven = van(closed={"farm"})
     roads = {"depot": ["mill"], "mill": ["farm", "quay"], "farm": ["shop"], "quay": ["shop"], "shop": []}
     problem = delivery(actions=lambda here: map(go, roads[here]), step=lambda here, call: call.args["to"])
-    run = await Agent(None, tools=[drive], planner=Search(lambda context: problem)).run("Deliver.")
+    run = await Agent(None, tools=[drive], planner=SearchPlanner(lambda context: problem)).run("Deliver.")
     assert (run.status, driven) == ("done", ["mill", "quay", "shop"])
 
 
@@ -114,13 +114,13 @@ class Gatekeeper:
 
 async def test_nothing_that_rests_on_a_denied_call_runs():
     drive, driven = van()
-    agent = Agent(None, tools=[drive], planner=Search(delivery()), policy=Gatekeeper(quay="deny"))
+    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=Gatekeeper(quay="deny"))
     assert ((await agent.run("Deliver.")).status, driven) == ("done", ["mill", "farm", "shop"])
 
 
 async def test_an_approvers_edit_is_planned_from():
     drive, driven = van()
-    agent = Agent(None, tools=[drive], planner=Search(delivery()), policy=Gatekeeper(quay="ask"))
+    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=Gatekeeper(quay="ask"))
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "Deliver.")
         await runtime.approve(run.pending[0].id, by=run.user, args={"to": "mill"})
@@ -129,7 +129,7 @@ async def test_an_approvers_edit_is_planned_from():
 
 async def test_steering_ends_the_plan_and_keeps_what_was_done():
     drive, driven = van()
-    planner = Search(lambda context: delivery(verify=lambda here: here == context.message))
+    planner = SearchPlanner(lambda context: delivery(verify=lambda here: here == context.message))
     agent = Agent(None, tools=[drive], planner=planner, policy=Gatekeeper(quay="ask"))
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "shop")
@@ -140,13 +140,13 @@ async def test_steering_ends_the_plan_and_keeps_what_was_done():
 
 
 async def test_a_plan_that_changed_nothing_in_the_observed_world_is_not_done():
-    planner = Search(lambda context: delivery(), observed=True, replans=0)
+    planner = SearchPlanner(lambda context: delivery(), observed=True, replans=0)
     assert "not reached" in (await Agent(None, tools=[van()[0]], planner=planner).run("Deliver.")).error
 
 
 async def test_replanning_is_bounded():
     drive, driven = van(closed={"quay"})
-    run = await Agent(None, tools=[drive], planner=Search(delivery(), replans=0)).run("Deliver.")
+    run = await Agent(None, tools=[drive], planner=SearchPlanner(delivery(), replans=0)).run("Deliver.")
     assert (run.status, driven) == ("failed", [])
     assert "not reached" in run.error
 
@@ -164,7 +164,7 @@ async def test_a_problem_that_reads_the_world_notices_that_it_changed():
             return Act([Call("where")])
         return delivery(start=context.results[0].result)
 
-    run = await Agent(None, tools=[drive, where], planner=Search(problem)).run("Deliver.")
+    run = await Agent(None, tools=[drive, where], planner=SearchPlanner(problem)).run("Deliver.")
     assert (run.status, driven) == ("done", ["quay", "shop", "shop"])
 
 
@@ -173,7 +173,7 @@ async def test_a_problem_that_reads_the_world_notices_that_it_changed():
 async def test_a_model_scores_under_its_roles_name(algorithm, role, sign):
     drive, driven = van()
     guide, requests = model(**{role: lambda here: {"score": sign * DISTANCE[here]}})
-    planner = Search(delivery(**{role: FromModel()}), algorithm=algorithm)
+    planner = SearchPlanner(delivery(**{role: FromModel()}), algorithm=algorithm)
     run = await Agent(guide, tools=[drive], planner=planner).run("Deliver.")
     assert (run.status, driven) == ("done", ["quay", "shop"])
     assert run.usage.model_calls == len({request.messages[0].content for request in requests}) >= 3
@@ -182,7 +182,7 @@ async def test_a_model_scores_under_its_roles_name(algorithm, role, sign):
 @pytest.mark.parametrize("reply", ['{"score": "high"}', '{"score": NaN}', '{"score": true}', "soon", "[]"])
 async def test_a_score_that_is_not_a_number_is_sent_back_and_then_dropped(reply):
     guide, requests = model(heuristic=lambda here: reply)
-    run = await Agent(guide, tools=[van()[0]], planner=Search(delivery(heuristic=FromModel()))).run(
+    run = await Agent(guide, tools=[van()[0]], planner=SearchPlanner(delivery(heuristic=FromModel()))).run(
         "Deliver."
     )
     assert run.status == "done"
@@ -196,7 +196,7 @@ async def test_invented_tools_and_arguments_are_dropped():
         return {"actions": invented + calls("moon", *ROADS[here])["actions"]}
 
     drive, driven = van()
-    planner = Search(delivery(actions=None, propose=FromModel()))
+    planner = SearchPlanner(delivery(actions=None, propose=FromModel()))
     run = await Agent(model(proposer=propose)[0], tools=[drive], planner=planner).run("Deliver.")
     assert driven == ["quay", "shop"]
     for reason in 'Did you mean "drive"', "Bad arguments", "no such road":
@@ -220,7 +220,7 @@ async def test_a_model_can_predict_typed_states():
         verify=lambda at: at.town == "shop",
     )
     guide, requests = model(world_model=predict)
-    run = await Agent(guide, tools=[drive], planner=Search(problem)).run("Deliver.")
+    run = await Agent(guide, tools=[drive], planner=SearchPlanner(problem)).run("Deliver.")
     assert (driven, len(requests)) == (["mill", "farm", "shop"], 4)
     assert "It is flooded." in run.explain()
 
@@ -228,7 +228,7 @@ async def test_a_model_can_predict_typed_states():
 @pytest.mark.parametrize("draft", [calls("mill", "moon", "farm"), "I would drive."])
 async def test_a_models_draft_is_repaired(draft):
     drive, driven = van()
-    planner = Search(delivery(heuristic=DISTANCE.get), draft=FromModel())
+    planner = SearchPlanner(delivery(heuristic=DISTANCE.get), draft=FromModel())
     run = await Agent(model(planner=lambda here: draft)[0], tools=[drive], planner=planner).run("Deliver.")
     assert (run.status, driven[-1]) == ("done", "shop")
     assert "moon" not in driven
@@ -236,7 +236,7 @@ async def test_a_models_draft_is_repaired(draft):
 
 async def test_a_plan_of_thoughts_is_the_answer():
     problem = Problem(start=1, propose=FromModel(), step=lambda n, by: n * by, verify=lambda n: n == 6)
-    planner = Search(problem, answer=lambda result, context: f"times {result.plan}")
+    planner = SearchPlanner(problem, answer=lambda result, context: f"times {result.plan}")
     run = await Agent(model(proposer=lambda n: {"actions": [2, 3]})[0], planner=planner).run("Make 6.")
     assert run.output == "times [2, 3]"
 
@@ -252,7 +252,7 @@ async def test_a_search_that_is_resumed_pays_for_no_reply_twice(tmp_path):
         return {"score": DISTANCE[here]}
 
     for budget, status in (Budget(), "failed"), (Budget(steps=1), "failed"), (Budget(), "done"):
-        planner = Search(delivery(heuristic=FromModel()))
+        planner = SearchPlanner(delivery(heuristic=FromModel()))
         agent = Agent(model(heuristic=score)[0], name="van", tools=[drive], planner=planner, budget=budget)
         async with Runtime(store, agents=[agent]) as runtime:
             run = await (runtime.resume("r") if scored else runtime.run(agent, "Deliver.", run_id="r"))
@@ -265,7 +265,9 @@ async def test_a_search_that_is_resumed_pays_for_no_reply_twice(tmp_path):
     "changes, message", [({"verify": FromModel()}, "must be code"), ({"step": van()[0]}, "runs no tool")]
 )
 async def test_a_model_cannot_verify_and_a_tool_cannot_simulate(changes, message):
-    run = await Agent(model()[0], tools=[van()[0]], planner=Search(delivery(**changes))).run("Deliver.")
+    run = await Agent(model()[0], tools=[van()[0]], planner=SearchPlanner(delivery(**changes))).run(
+        "Deliver."
+    )
     assert message in run.error
 
 

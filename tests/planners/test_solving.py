@@ -3,7 +3,7 @@ import json
 import pytest
 
 from searoom import Act, Agent, Call, Runtime, tool
-from searoom.planners.solving import Solve
+from searoom.planners.solving import SolverPlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -29,7 +29,7 @@ def recording(*script):
 
 async def test_the_model_compiles_and_the_solver_answers():
     model, requests = recording(f"```json\n{hours(late=('>', 13))}\n```")
-    run = await Agent(model, planner=Solve()).run("After 13.")
+    run = await Agent(model, planner=SolverPlanner()).run("After 13.")
     assert run.output == "hour: 14"
     assert [request.role for request in requests] == ["compiler"]
     assert "Understood: late" in run.explain()
@@ -37,26 +37,26 @@ async def test_the_model_compiles_and_the_solver_answers():
 
 async def test_the_prompts_own_example_is_a_valid_problem():
     model = FunctionModel(lambda request: request.system.splitlines()[-1])
-    assert (await Agent(model, planner=Solve()).run("A call.")).output == "start_minute: 600"
+    assert (await Agent(model, planner=SolverPlanner()).run("A call.")).output == "start_minute: 600"
 
 
 async def test_a_malformed_problem_is_sent_back_with_the_reason():
     model, requests = recording(hours(a=(">", "huor")), hours(a=(">", 10)))
-    assert (await Agent(model, planner=Solve()).run("After 10.")).output == "hour: 11"
+    assert (await Agent(model, planner=SolverPlanner()).run("After 10.")).output == "hour: 11"
     assert 'Did you mean "hour"' in requests[1].messages[-1].content
 
 
 @pytest.mark.parametrize("reply", ["print('hi')", "{}", "[]"])
 async def test_attempts_are_bounded(reply):
     model, requests = recording(*[reply] * 9)
-    run = await Agent(model, planner=Solve(attempts=2)).run("Anything.")
+    run = await Agent(model, planner=SolverPlanner(attempts=2)).run("Anything.")
     assert (run.status, len(requests)) == ("failed", 2)
     assert "no usable problem" in run.error
 
 
 async def test_a_conflict_is_a_question_and_the_reply_is_compiled():
     model, requests = recording(hours(late=(">", 13), early=("<", 12)), hours(late=(">", 13)))
-    agent = Agent(model, planner=Solve())
+    agent = Agent(model, planner=SolverPlanner())
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "Late, but early.")
         assert run.pending[0].text == "These cannot all be met:\n- late\n- early\nWhich one can change?"
@@ -84,10 +84,10 @@ async def test_the_model_may_read_and_only_the_solution_is_written():
         return context.results[0].result if context.results else Act([Call("book", solution.values)])
 
     model = ScriptedModel([call("book", hour=9), call("arrival"), hours(ann=(">=", 11))])
-    run = await Agent(model, tools=[arrival, book], planner=Solve(answer=answer)).run("Meet Ann.")
+    run = await Agent(model, tools=[arrival, book], planner=SolverPlanner(answer=answer)).run("Meet Ann.")
     assert (run.output, booked) == ("Booked.", [11])
 
 
 async def test_running_out_of_time_is_not_put_to_the_user_as_a_conflict():
-    run = await Agent(ScriptedModel([hours(a=(">", 9))]), planner=Solve(seconds=0)).run("Soon.")
+    run = await Agent(ScriptedModel([hours(a=(">", 9))]), planner=SolverPlanner(seconds=0)).run("Soon.")
     assert "no answer in 0 seconds" in run.error

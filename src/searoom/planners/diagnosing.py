@@ -21,7 +21,7 @@ UNCLEAR = "unclear"
 PROMPT = f'Say which outcome the observation shows. If it does not clearly show one, say "{UNCLEAR}".'
 
 
-class Diagnose:
+class DiagnosisPlanner:
     """Each probe is made at most once. One that fails, or whose result is unclear, changes no belief.
 
     A result that spells an outcome is that outcome. Any other is put to `read`: a function of the probe and

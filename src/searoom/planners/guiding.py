@@ -40,7 +40,7 @@ _FENCE = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 @dataclasses.dataclass(frozen=True)
 class FromModel:
-    """Stands for a function of a `Problem`, which the `Search` planner then asks of a model."""
+    """Stands for a function of a `Problem`, which `SearchPlanner` then asks of a model."""
 
     model: Model | str | None = None
     """The agent's, by default."""
@@ -48,7 +48,7 @@ class FromModel:
     settings: Mapping[str, Json] | None = None
 
     def __call__(self, *args: Any) -> NoReturn:
-        raise UsageError("FromModel works only in the Search planner. Elsewhere, pass an async function.")
+        raise UsageError("FromModel works only in a SearchPlanner. Elsewhere, pass an async function.")
 
 
 class Score(BaseModel):

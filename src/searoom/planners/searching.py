@@ -22,7 +22,7 @@ from searoom.search.problem import brief
 NAME = "search"
 
 
-class Search:
+class SearchPlanner:
     """Searches without acting. Actions that are a `Call` then go through the gate like any others.
 
     `problem` may be a function of the context, which can return a decision instead, to look or ask first.
@@ -42,7 +42,7 @@ class Search:
         answer: Callable[[Any, Context], Any] | None = None,
     ) -> None:
         if not (isinstance(problem, Problem) or callable(problem)):
-            raise UsageError("Search needs a searoom.search.Problem, or a function that returns one.")
+            raise UsageError("SearchPlanner needs a searoom.search.Problem, or a function that returns one.")
         self.problem, self.draft, self.replans, self.answer = problem, draft, replans, answer
         self.algorithm: Any = algorithm or (repair if draft else best_first)
         if (getattr(self.algorithm, "func", self.algorithm) is repair) != bool(draft):
@@ -59,7 +59,9 @@ class Search:
         if isinstance(problem, Decision):
             return problem
         if not isinstance(problem, Problem):
-            raise UsageError(f"Search's function must return a Problem or a decision, not {problem!r}.")
+            raise UsageError(
+                f"SearchPlanner's function must return a Problem or a decision, not {problem!r}."
+            )
         return await self._search(context, problem, heard)
 
     async def _search(self, context: Context, given: Problem[Any, Any], heard: int) -> Decision:

@@ -28,7 +28,7 @@ For "A 30 minute call between 9:00 and 12:00, early. I am busy from 9:00 to 10:0
 "length":60}]}}],"objective":{"direction":"minimize","terms":["start_minute"]}}"""
 
 
-class Solve:
+class SolverPlanner:
     """The model may use the agent's read tools first. A problem with no solution becomes a question.
 
     `answer` gets the `Solution` and the context, and returns the output or a decision, such as a booking.
@@ -49,7 +49,7 @@ class Solve:
         if not (
             isinstance(attempts, int) and attempts > 0 and isinstance(seconds, int | float) and seconds >= 0
         ):
-            raise UsageError("Solve needs at least 1 attempt, and a number of seconds from 0 up.")
+            raise UsageError("SolverPlanner needs at least 1 attempt, and a number of seconds from 0 up.")
         self.answer, self.model, self.prompt, self.settings = answer, model, prompt, settings
         self.attempts, self.seconds = attempts, seconds
 
@@ -106,7 +106,9 @@ class Solve:
                 solution.question, by=NAME, options=solution.conflict, evidence=evidence, notes={NAME: None}
             )
         if not solution.solved:
-            reason = f"The solver found no answer in {self.seconds:g} seconds. Raise Solve(seconds=...)."
+            reason = (
+                f"The solver found no answer in {self.seconds:g} seconds. Raise SolverPlanner(seconds=...)."
+            )
             return NoPlan(reason, by=NAME, evidence=evidence)
         kept = {"solution": outcome["solution"], "step": len(context.steps) + 1}
         return Act(by=NAME, evidence=[*evidence, _verdict(solution)], notes={NAME: kept})
