@@ -1,6 +1,9 @@
 import os
+import uuid
 
 import pytest
+
+from tests.support import needs
 
 PROVIDER_VARIABLES = (
     "SEAROOM_",
@@ -26,7 +29,21 @@ def sqlite_url(tmp_path):
     return f"sqlite:///{tmp_path}/runs.db"
 
 
-@pytest.fixture(params=["memory", "sqlite"])
-def store(request, sqlite_url):
+@pytest.fixture
+def postgres_url():
+    """An empty schema of its own, on the server that `scripts/services.sh` starts."""
+    server = os.environ.get("SEAROOM_TEST_POSTGRES")
+    needs(server, "needs PostgreSQL: see scripts/services.sh")
+    import psycopg
+
+    schema = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE SCHEMA {schema}")
+        yield f"{server}?options=-csearch_path%3D{schema},public"
+        connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture(params=["memory", "sqlite", "postgres"])
+def store(request):
     """The URL of each kind of store."""
-    return "memory://" if request.param == "memory" else sqlite_url
+    return "memory://" if request.param == "memory" else request.getfixturevalue(f"{request.param}_url")

@@ -28,6 +28,10 @@ class StoreError(SearoomError):
     """The store cannot be opened, read or written. Nothing runs that cannot be recorded."""
 
 
+class StoreUnavailable(StoreError):
+    """The store's server cannot be reached. It may come back."""
+
+
 class Fenced(StoreError):
     """Another process has taken the run over, so this one may no longer write to it."""
 

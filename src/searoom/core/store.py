@@ -6,6 +6,7 @@ refused. Everyone else posts to the run's inbox, and the writer moves that mail 
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
@@ -78,6 +79,21 @@ class Sql(Protocol):
         """Run one statement, with `?` for each parameter, and return its rows."""
 
 
+class Transaction(Sql, Protocol):
+    async def announce(self, topic: str) -> None:
+        """Wake those who watch the topic, once this commits."""
+
+
+class Watch(Protocol):
+    async def wait(self, poll: float) -> None:
+        """Return when the topic may have changed: on its announcement, or else after `poll` seconds."""
+
+
+class Polling:
+    async def wait(self, poll: float) -> None:
+        await asyncio.sleep(poll)
+
+
 class Database(Sql, Protocol):
     """The store's other tables: limits, memory, and the like. One set of SQL serves every dialect."""
 
@@ -85,11 +101,13 @@ class Database(Sql, Protocol):
     def dialect(self) -> str:
         """`sqlite` or `postgresql`."""
 
-    def transaction(self, lock: str = "") -> AbstractAsyncContextManager[Sql]:
+    def transaction(self, lock: str = "", *, lazy: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """All or nothing, and one at a time among those with this `lock`. Await nothing else inside."""
 
+    def watch(self, topic: str) -> Watch: ...
+
     async def sync(self) -> None:
-        """Return when all that is committed is on disk."""
+        """Return when all that is committed, unless it was `lazy`, is on disk."""
 
     async def close(self) -> None: ...
 
@@ -132,7 +150,10 @@ class Journal(Protocol):
         """The runs that `writer` holds and that have mail."""
 
     async def sync(self) -> None:
-        """Return when all that has been appended or posted is on disk."""
+        """Return when all that has been posted, and all up to the last intent, is on disk."""
+
+    def watch(self, run_id: str = "") -> Watch:
+        """For a run's new events, or with no id, for mail to any run."""
 
     async def events(self, run_id: str, after: int = 0) -> list[Event]: ...
 

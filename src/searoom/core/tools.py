@@ -68,7 +68,7 @@ class Tool:
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Tool:
-        """A decorated method is bound to its object, along with a `check`, `undo` or `preview` that is one."""
+        """A decorated method is bound to its object, as is a `check`, `undo` or `preview` that is one."""
         if instance is None or not is_method(self.function):
             return self
         parts: dict[str, Any] = {

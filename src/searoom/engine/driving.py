@@ -76,7 +76,7 @@ async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> async
 
 async def resume(host: Host, run_id: str, deps: Any, force: bool = False) -> State:
     """Drive a run until it stops. While a live writer holds it, wait for that one."""
-    waited = False
+    waited, change = False, None
     while True:
         ours = run_id not in host.drives
         if task := await take(host, run_id, deps, force):
@@ -85,7 +85,8 @@ async def resume(host: Host, run_id: str, deps: Any, force: bool = False) -> Sta
         if info.status in ("done", "cancelled"):
             return state
         waited = waited or info.status == "running"
-        await asyncio.sleep(POLL)
+        change = change or host.journal.watch(run_id)
+        await (asyncio.sleep(0.005) if run_id in host.held else change.wait(POLL))
         info, state = await loading.current(host.journal, run_id)
         if waited and info.status == "failed" and not host.is_held(info):
             return state
@@ -95,6 +96,7 @@ async def follow(host: Host, run_id: str, after: int) -> AsyncGenerator[Event | 
     """A run's events from `after` on, until it stops. Text and children's events only come live."""
     queue: asyncio.Queue[Seen] = asyncio.Queue()
     host.watchers.setdefault(run_id, []).append(queue)
+    change = None
     try:
         while True:
             task = host.drives.get(run_id)
@@ -117,8 +119,10 @@ async def follow(host: Host, run_id: str, after: int) -> AsyncGenerator[Event | 
                     task.result()
             elif host.closing or (info.status != "running" and not host.is_held(info)):
                 return
+            elif change is None:
+                change = host.journal.watch(run_id)
             else:
-                await asyncio.sleep(POLL)
+                await change.wait(POLL)
     finally:
         host.watchers[run_id].remove(queue)
         if not host.watchers[run_id]:

@@ -90,9 +90,10 @@ class Host:
 
     async def _tick(self) -> None:
         """Show other processes that this one is alive, and notice their cancellations in mid-call."""
-        renewed = time.monotonic()
+        await asyncio.sleep(TICK)  # Most runs are over by now, and never need a listening connection.
+        renewed, mail = time.monotonic(), self.journal.watch()
         while True:
-            await asyncio.sleep(TICK)
+            await mail.wait(TICK)
             if not self.held:
                 continue
             try:
@@ -118,11 +119,15 @@ class Host:
         first = run.state.started
         if run.caught_up:
             return
-        while any(
-            other.turn < run.claim.turn and self.is_held(other)
-            for other in await self.journal.runs(thread=first.thread, parent="")
-        ):
-            await asyncio.sleep(0.02)
+        for other in await self.journal.runs(thread=first.thread, parent=""):
+            if other.turn < run.claim.turn and self.is_held(other):
+                change = self.journal.watch(other.id)
+                while (
+                    (now := await self.journal.info(other.id))
+                    and now.turn == other.turn
+                    and self.is_held(now)
+                ):
+                    await (asyncio.wait([task]) if (task := self.drives.get(now.id)) else change.wait(0.02))
         await run.flush()
         histories = await loading.thread_histories(self.journal, first.thread)
         run.family = loading.fold_thread(histories, run.id)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from os import PathLike, fspath
 
-from searoom.core.errors import UsageError
+from searoom.core.errors import UsageError, require
 from searoom.core.store import Journal
 from searoom.journal.memory import MemoryJournal
 
@@ -28,4 +28,9 @@ async def open_journal(url: str | PathLike[str]) -> Journal:
         if not rest.startswith("/") or rest == "/":
             raise UsageError(f'The store "{url}" names no file. {_FORMS}')
         return SqlJournal(await Sqlite(rest[1:]).open())
+    if scheme in ("postgresql", "postgres"):
+        require("psycopg_pool", "postgres")
+        from searoom.journal.postgres import Postgres
+
+        return SqlJournal(await Postgres(f"postgresql://{rest}").open())
     raise UsageError(f'Unknown kind of store "{scheme}". {_FORMS}')

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from searoom.core.errors import Fenced, NotFound
 from searoom.core.events import Event, Started, Status
-from searoom.core.store import Claim, Database, RunInfo, Summary, anothers_thread, preview
+from searoom.core.store import Claim, Database, Polling, RunInfo, Summary, Watch, anothers_thread, preview
 
 
 @dataclass(slots=True)
@@ -123,6 +123,9 @@ class MemoryJournal:
 
     async def sync(self) -> None:
         pass
+
+    def watch(self, run_id: str = "") -> Watch:
+        return Polling()
 
     async def events(self, run_id: str, after: int = 0) -> list[Event]:
         run = self._runs.get(run_id)

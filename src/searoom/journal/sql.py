@@ -2,19 +2,24 @@
 
 from __future__ import annotations
 
+import asyncio
+import logging
 import time
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from searoom.core.errors import Fenced, NotFound, StoreError
-from searoom.core.events import Event, Started, Status, Stopped
-from searoom.core.store import Claim, Database, Row, RunInfo, Sql, Summary, anothers_thread, preview
+from searoom.core.errors import Fenced, NotFound, StoreError, StoreUnavailable
+from searoom.core.events import Attempted, Event, Started, Status, Stopped
+from searoom.core.store import Claim, Database, Row, RunInfo, Sql, Summary, Watch, anothers_thread, preview
 from searoom.journal.codec import decode, encode, link
 
 _INFO = """SELECT id, agent, user_id, thread, parent, message, created, updated, status,
     steps, tokens, cost, pending, deadline, seq, epoch, writer, lease, turn, posted, taken FROM runs"""
 _NEXT_TURN = "(SELECT 1 + coalesce(max(turn), 0) FROM runs WHERE thread = ?)"
 _ROWS_AT_ONCE = 100
+OUTAGE = 60.0
+"""How long an append waits for a server to come back, in seconds, so that a result in hand is not lost."""
+log = logging.getLogger("searoom")
 
 
 class SqlJournal:
@@ -78,26 +83,44 @@ class SqlJournal:
             params += (summary.pending, summary.deadline)
         condition = "key = ? AND epoch = ?"
         params += (claim.key, claim.epoch)
+        if events:
+            # A server that crashed may have lost lazy appends, and what follows them must not go in.
+            condition += " AND seq >= ?"
+            params.append(events[0].seq - 1)
         if release:
             columns, condition = columns + ", writer = ''", condition + " AND posted = ?"
             params.append(claim.taken)
-        async with self.db.transaction() as sql:
-            rows = await sql.execute(f"UPDATE runs SET {columns} WHERE {condition} RETURNING posted", *params)
-            if not rows:
-                return await self._refusal(sql, claim)
-            await _insert(sql, values)
-            if claim.taken:
-                await sql.execute(
-                    "DELETE FROM inbox WHERE run_id = ? AND number <= ?", claim.run, claim.taken
-                )
-        claim.head = head
-        return int(rows[0][0]) - claim.taken
+        lazy = not release and not any(type(event) is Attempted for event in events)
+        deadline = time.monotonic() + OUTAGE
+        while True:
+            try:
+                async with self.db.transaction(lazy=lazy) as sql:
+                    rows = await sql.execute(
+                        f"UPDATE runs SET {columns} WHERE {condition} RETURNING posted", *params
+                    )
+                    if not rows:
+                        return await self._refusal(sql, claim, release)
+                    await _insert(sql, values)
+                    if claim.taken:
+                        await sql.execute(
+                            "DELETE FROM inbox WHERE run_id = ? AND number <= ?", claim.run, claim.taken
+                        )
+                    if release or (lazy and events):
+                        await sql.announce(claim.run)
+            except StoreUnavailable as error:
+                if time.monotonic() > deadline:
+                    raise
+                log.warning("Run %s waits for its store. %s", claim.run, error)
+                await asyncio.sleep(0.5)
+            else:
+                claim.head = head
+                return int(rows[0][0]) - claim.taken
 
-    async def _refusal(self, sql: Sql, claim: Claim) -> int:
+    async def _refusal(self, sql: Sql, claim: Claim, release: bool) -> int:
         rows = await sql.execute(
             "SELECT posted FROM runs WHERE key = ? AND epoch = ?", claim.key, claim.epoch
         )
-        if not rows:
+        if not (rows and release and rows[0][0] > claim.taken):
             raise Fenced(f'Run "{claim.run}" was taken over or deleted, so this process has let go of it.')
         return int(rows[0][0]) - claim.taken
 
@@ -121,6 +144,7 @@ class SqlJournal:
             if rows:
                 row = (info.id, rows[0][0], event.at, event.kind, encode(event))
                 await sql.execute("INSERT INTO inbox VALUES (?, ?, ?, ?, ?)", *row)
+                await sql.announce("")
         return bool(rows)
 
     async def mail(self, run_id: str, after: int) -> list[Event]:
@@ -137,6 +161,9 @@ class SqlJournal:
 
     async def sync(self) -> None:
         await self.db.sync()
+
+    def watch(self, run_id: str = "") -> Watch:
+        return self.db.watch(run_id)
 
     async def events(self, run_id: str, after: int = 0) -> list[Event]:
         """Checks the chain as it reads, so that no run goes on from an altered approval."""

@@ -19,7 +19,7 @@ from typing import Any
 
 from searoom.core.errors import StoreError
 from searoom.core.offload import in_thread
-from searoom.core.store import Row
+from searoom.core.store import Polling, Row
 from searoom.journal import schema
 
 APPLICATION_ID = 0x53454152
@@ -127,8 +127,11 @@ class Sqlite:
         self._lock.release()
         return rows
 
-    def transaction(self, lock: str = "") -> _Transaction:
+    def transaction(self, lock: str = "", *, lazy: bool = False) -> _Transaction:
         return _Transaction(self)
+
+    def watch(self, topic: str) -> Polling:
+        return Polling()
 
     async def sync(self) -> None:
         if self.path is None:
@@ -177,6 +180,9 @@ class _Transaction:
 
     async def execute(self, statement: str, *params: Any) -> list[Row]:
         return self._database._run(statement, params)
+
+    async def announce(self, topic: str) -> None:
+        pass
 
     async def __aexit__(
         self, kind: type | None, error: BaseException | None, trace: TracebackType | None
