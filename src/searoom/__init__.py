@@ -9,6 +9,7 @@ from searoom.core.fallback import Fallback
 from searoom.core.messages import Call, Media
 from searoom.core.people import Request, Resolution, User
 from searoom.core.tools import Result, Tool, ToolContext, Toolset
+from searoom.policy import Policy
 from searoom.run import Run
 from searoom.runtime import Runtime
 from searoom.tools.define import tool
@@ -27,6 +28,7 @@ __all__ = [
     "Media",
     "NoPlan",
     "Planner",
+    "Policy",
     "Request",
     "Resolution",
     "Result",

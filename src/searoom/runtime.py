@@ -190,8 +190,14 @@ class Runtime:
         run_id = _checked_id("run_id", options.get("run_id")) or os.urandom(6).hex()
         thread = _checked_id("thread", options.get("thread")) or run_id
         started = Started(
-            *(agent.name, await inbox.admitted(host, agent.name, user.id, message), user, thread),
-            *(os.urandom(8).hex(), agent.version, tuple(options.get("media", ()))),
+            agent.name,
+            await inbox.admitted(host, agent, user.id, message),
+            user,
+            thread,
+            nonce=os.urandom(8).hex(),
+            version=agent.version,
+            media=tuple(options.get("media", ())),
+            screened=agent.screens,
             labels=jsonable(options.get("labels") or {}),
             dry_run=options.get("dry_run", False),
         )
@@ -243,11 +249,18 @@ class Runtime:
 
     async def replay(self, run_id: str, agent: AgentSpec | None = None) -> Difference | None:
         """Rerun today's code against the recorded replies and results, and return the first difference."""
-        state = (await loading.current(self.journal, run_id))[1]
-        agent = self._register(agent or state.started.agent)
-        if state.started.undoes:
-            agent = await undoing_agent(self._host, agent, state.started.undoes, run_id)
-        return next(iter(await replay(self._host, run_id, agent)), None)
+        return next(iter(await self._replay(run_id, agent, verdicts_only=False)), None)
+
+    async def recheck(self, run_id: str, agent: AgentSpec | None = None) -> list[Difference]:
+        """Put each recorded call to today's policy, with the recorded facts, and list the changed verdicts."""
+        return await self._replay(run_id, agent, verdicts_only=True)
+
+    async def _replay(self, run_id: str, agent: AgentSpec | None, verdicts_only: bool) -> list[Difference]:
+        first = (await loading.current(self.journal, run_id))[1].started
+        agent = _checked_agent(agent or self._host.agent(first.agent))
+        if first.undoes:
+            agent = await undoing_agent(self._host, agent, first.undoes, run_id)
+        return await replay(self._host, run_id, agent, verdicts_only=verdicts_only)
 
     # People. These only record; `resume` goes on from what they say.
 
@@ -284,7 +297,7 @@ class Runtime:
             if state.status in ("done", "cancelled"):
                 raise UsageError(f'The run "{run_id}" has ended. Start another with thread="{first.thread}".')
             person = _person(by or first.user)
-            return Steered(await inbox.admitted(self._host, first.agent, first.user.id, text), person.id)
+            return Steered(await inbox.admitted_to(self._host, state, text), person.id)
 
         await inbox.post(self._host, run_id, compose)
 
@@ -292,10 +305,10 @@ class Runtime:
         """End a run. What has finished is kept, and its thread can go on."""
 
         async def compose(state: State) -> Event | None:
-            first = _top(state)
+            _top(state)
             if state.status in ("done", "cancelled") or state.cancelled:
                 return None
-            said = await inbox.admitted(self._host, first.agent, first.user.id, reason)
+            said = await inbox.admitted_to(self._host, state, reason)
             return Cancelled(_person(by).id if by else "", said)
 
         await inbox.post(self._host, run_id, compose)

@@ -45,5 +45,10 @@ class AgentSpec(Generic[Output]):
     models: dict[str, Model] = field(default_factory=dict)
     """The models that its roles have named by string, so that each is built once."""
 
+    @property
+    def screens(self) -> bool:
+        """Whether it rewrites people's words before they are journaled."""
+        return any(type(each).admit is not Middleware.admit for each in self.middleware)
+
     def __repr__(self) -> str:
         return f"Agent({self.name!r})"

@@ -34,12 +34,15 @@ class Docket:
         matter = self.open.get(request_id)
         if matter is None or word.action == "reply":
             return
+        # An edit closes the request, so that an approval by id is always of the arguments that were shown.
+        edited = word.args is not None and word.args != matter.request.args
         if word.action == "approve":
-            self._vote(matter, word)
+            self._vote(matter, word, edited)
         elif word.action == "expire":
             word = self._expire(matter, rule=word.text)
         self._refresh(matter)
-        if word.action == "expire" or (word.action == "approve" and matter.unmet(matter.request.needs)):
+        short = word.action == "approve" and not edited and matter.unmet(matter.request.needs)
+        if short or word.action == "expire":
             return
         matter.outcome = word
         del self.open[request_id]
@@ -50,8 +53,8 @@ class Docket:
         deadlines = (matter.request.deadline for matter in self.open.values())
         return min((each for each in deadlines if each is not None), default=None)
 
-    def _vote(self, matter: Matter, word: Resolution) -> None:
-        if word.args is not None and word.args != matter.request.args:
+    def _vote(self, matter: Matter, word: Resolution, edited: bool) -> None:
+        if edited and word.args is not None:
             # Earlier approvals were for other arguments.
             matter.edit, matter.votes = word.args, []
             matter.lapsed -= {need.rule for need in matter.request.needs if need.on_timeout == "approve"}

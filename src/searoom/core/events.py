@@ -55,6 +55,8 @@ class Started(Event):
     parent: str = ""
     undoes: str = ""
     dry_run: bool = False
+    screened: bool = False
+    """Its agent rewrites what people say before it is journaled, so nothing may be said to it without that."""
 
 
 @frozen
@@ -145,6 +147,14 @@ class Compacted(Event):
 
     summary: str
     keep: int
+
+
+@frozen
+class Withheld(Event):
+    """From here on, planners see `shown` in place of a person's words `text`."""
+
+    text: str
+    shown: str
 
 
 @frozen

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
-from searoom.core.events import Compacted, Event, Noted, Remarked
+from searoom.core.events import Compacted, Event, Noted, Remarked, Withheld
 from searoom.core.messages import Call, Message
 from searoom.core.model import Model, ModelReply, ModelRequest, ToolSpec, Usage
 from searoom.core.people import Need, RequestKind, Resolution, User
@@ -51,7 +51,7 @@ class RunHandle(Protocol):
     def model(self, model: Model | str | None = None) -> Model:
         """The model that a string names, or the agent's."""
 
-    def annotate(self, event: Noted | Compacted | Remarked) -> None:
+    def annotate(self, event: Noted | Compacted | Withheld | Remarked) -> None:
         """Record one of the events that middleware may write."""
 
     async def generate(
@@ -93,6 +93,8 @@ class Middleware:
     """
 
     order = 0
+    inherited = False
+    """Whether it also wraps child runs, whatever their own agents say."""
     tools: Sequence[Tool | Toolset] = ()
     """Added to the agent's."""
 

@@ -14,7 +14,7 @@ from searoom.core.exchanges import Exchanges
 from searoom.core.messages import Call, Message
 from searoom.core.model import ToolSpec
 from searoom.core.trail import CallRecord, Trail
-from searoom.core.transcript import Entry, Transcript
+from searoom.core.transcript import Entry, Transcript, quoted
 from searoom.core.values import Args, Json, as_text, canonical, merge
 
 
@@ -48,8 +48,8 @@ class State:
         self.seq = started.seq
         self.at = self.clock = started.at
         """`clock` stands still while a step is planned, so that a rerun sees the same time."""
-        self.message = started.message
-        """The latest thing that a person said."""
+        self.goal = self.message = started.message
+        """`message` is the latest thing that a person said."""
         self.heard_after = 0
         """How many steps had been taken when they said it."""
         self.steps: list[Step] = []
@@ -125,6 +125,13 @@ class State:
     def _compacted(self, event: ev.Compacted) -> None:
         self.transcript.add(event)
 
+    def _withheld(self, event: ev.Withheld) -> None:
+        self.transcript.add(event)
+        self.goal, self.message = (
+            event.shown if each == event.text else each for each in (self.goal, self.message)
+        )
+        self.trail.said[:] = [event.shown if each == event.text else each for each in self.trail.said]
+
     def _decided(self, event: ev.Decided) -> None:
         decision = event.decision
         if decision.progress and self.steps:
@@ -164,7 +171,7 @@ class State:
         return record
 
     def _nested(self, event: ev.Nested) -> None:
-        record = self._track(event.path, Call(event.tool, event.args), event.at, event.child)
+        record = self._track(event.path, Call(event.tool, event.args, event.path), event.at, event.child)
         self.calls[event.path.rpartition(".")[0]].nested.append(record)
 
     def _checked(self, event: ev.Checked) -> None:
@@ -253,7 +260,7 @@ class State:
         self._say(self._quoted(event.text, event.by))
 
     def _quoted(self, text: str, by: str) -> str:
-        return text if by == self.started.user.id else f"[{by}, who is not the user, says:] {text}"
+        return text if by == self.started.user.id else quoted(text, by)
 
     def _say(self, text: str) -> None:
         if self._open:

@@ -8,10 +8,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from searoom.core.events import Compacted
+from searoom.core.events import Compacted, Withheld
 from searoom.core.messages import Message
 
-Entry = Message | Compacted
+Entry = Message | Compacted | Withheld
 
 
 class Transcript:
@@ -39,7 +39,19 @@ class Transcript:
             for call in entry.calls:
                 self.call_ids.add(call.id)
             return
+        if isinstance(entry, Withheld):
+            self.messages = [_without(message, entry) for message in self.messages]
+            return
         start = max(len(self.messages) - entry.keep, 0)
         while 0 < start < len(self.messages) and self.messages[start].role == "tool":
             start -= 1
         self.messages = [Message("user", entry.summary), *self.messages[start:]]
+
+
+def quoted(text: str, by: str) -> str:
+    return f"[{by}, who is not the user, says:] {text}"
+
+
+def _without(message: Message, withheld: Withheld) -> Message:
+    said = message.content == withheld.text or message.content.endswith(f"says:] {withheld.text}")
+    return Message("user", withheld.shown) if said and message.role == "user" else message

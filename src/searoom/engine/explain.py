@@ -170,6 +170,8 @@ def _aside(event: ev.Event) -> str:
             return f"{by} steered: {text}"
         case ev.Compacted(_, keep):
             return f"compacted: all but the last {keep} messages became a summary"
+        case ev.Withheld():
+            return "withheld: planners no longer see one message"
         case ev.Cancelled(by, reason):
             return f"cancelled{f' by {by}' if by else ''}{f': {reason}' if reason else ''}"
         case ev.Scored(name, value):

@@ -79,7 +79,11 @@ async def judge(
     run: ActiveRun, record: CallRecord, tool: ToolSpec, args: Args, now: float, facts: Args | None = None
 ) -> Verdict:
     """The verdict of the run's own policy and of all its parents', so that a child can only narrow."""
-    secrets = await run.vault.secrets() if PLACEHOLDER.search(as_text(args)) else {}
+    secrets = (
+        await run.vault.secrets()
+        if run.top.state.started.screened or PLACEHOLDER.search(as_text(args))
+        else {}
+    )
     verdicts = []
     for agent, policy in run.policies.values():
         case = Case(

@@ -6,6 +6,7 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
+from searoom.core.agent import AgentSpec
 from searoom.core.errors import Forbidden, NotFound, ToolError, UsageError
 from searoom.core.events import Cancelled, Event, Resolved, stamp
 from searoom.core.people import Matter, Request, Resolution
@@ -75,7 +76,7 @@ async def resolve(host: Host, request_id: str, word: Resolution) -> str:
         if (matter := state.docket.matters.get(request_id)) is None:
             raise missing
         _check(matter, word)
-        said = replace(word, text=await admitted(host, state.started.agent, matter.request.user, word.text))
+        said = replace(word, text=await admitted_to(host, state, word.text))
         if word.result is not None:
             said = replace(said, result=await _admitted_json(host, state, jsonable(word.result)))
         if word.args is not None:
@@ -123,7 +124,13 @@ async def _edited(host: Host, state: State, request: Request, word: Resolution) 
     return args
 
 
-async def admitted(host: Host, agent: str, user: str, text: str) -> str:
+async def admitted_to(host: Host, state: State, text: str) -> str:
+    first = state.started
+    agent = host.agent(first.agent) if first.screened and text else host.agents.get(first.agent)
+    return await admitted(host, agent, first.user.id, text)
+
+
+async def admitted(host: Host, agent: AgentSpec | None, user: str, text: str) -> str:
     """A person's words as they may be journaled."""
     if not isinstance(text, str):
         raise UsageError(f"A message must be text, not {type(text).__name__}.")
@@ -132,7 +139,7 @@ async def admitted(host: Host, agent: str, user: str, text: str) -> str:
             f"The message has {len(text):,} characters, and {MAX_TEXT:,} is the most. Shorten it."
         )
     text = jsonable(text)
-    for middleware in host.agents[agent].middleware if text and agent in host.agents else ():
+    for middleware in agent.middleware if text and agent else ():
         text = await middleware.admit(text, UserVault(host.journal, user))
     return text
 
@@ -141,7 +148,7 @@ async def _admitted_json(host: Host, state: State, value: Json) -> Json:
     texts: dict[str, str] = {}
     map_text(value, lambda text: texts.setdefault(text, text))
     for text in texts:
-        texts[text] = await admitted(host, state.started.agent, state.started.user.id, text)
+        texts[text] = await admitted_to(host, state, text)
     return map_text(value, texts.__getitem__)
 
 

@@ -15,7 +15,17 @@ from searoom.core.authority import Authority
 from searoom.core.budget import Tally
 from searoom.core.context import Context
 from searoom.core.errors import Diverged, RunError, Suspended, UsageError
-from searoom.core.events import Compacted, Event, Listed, Noted, Recalled, Remarked, Replied, Requested
+from searoom.core.events import (
+    Compacted,
+    Event,
+    Listed,
+    Noted,
+    Recalled,
+    Remarked,
+    Replied,
+    Requested,
+    Withheld,
+)
 from searoom.core.messages import History, Message
 from searoom.core.middleware import Middleware
 from searoom.core.model import Model, ModelReply, ToolSpec, Usage
@@ -66,6 +76,11 @@ class ActiveRun(Writer):
         """Model calls in flight, by whose turns they count as."""
         self.reusable: list[Replied] = []
         self.began, self.seconds_before = time.monotonic(), state.usage.seconds
+        self.middleware = agent.middleware
+        if parent:
+            own = set(map(id, agent.middleware))
+            handed_down = (each for each in parent.middleware if each.inherited and id(each) not in own)
+            self.middleware = tuple(sorted((*handed_down, *agent.middleware), key=lambda each: each.order))
         self.listeners = self.wrappers("on_event")
         self.step_wrappers = self.wrappers("wrap_step")
         self.model_wrappers = self.wrappers("wrap_model")
@@ -92,9 +107,7 @@ class ActiveRun(Writer):
         """The middleware that overrides a hook, the innermost first."""
         plain = getattr(Middleware, hook)
         return [
-            getattr(each, hook)
-            for each in self.agent.middleware[::-1]
-            if getattr(type(each), hook) is not plain
+            getattr(each, hook) for each in self.middleware[::-1] if getattr(type(each), hook) is not plain
         ]
 
     def published(self, events: list[Event]) -> None:
@@ -152,7 +165,7 @@ class ActiveRun(Writer):
     def context(self) -> Context:
         state, output = self.state, self.agent.output
         return Context(
-            state.started.message,
+            state.goal,
             state.message,
             History(state.transcript.messages),
             self.instructions,
@@ -172,16 +185,16 @@ class ActiveRun(Writer):
             return chosen
         raise RunError(f'The agent "{self.agent.name}" has no model, but needs one here. Give it one.')
 
-    def annotate(self, event: Noted | Compacted | Remarked) -> None:
+    def annotate(self, event: Noted | Compacted | Withheld | Remarked) -> None:
         match event:
             case Noted(changes):
                 self.record(Noted(jsonable(changes)))
             case Remarked(topic, text, data):
                 self.record(Remarked(topic, jsonable(text), jsonable(data)))
-            case Compacted():
+            case Compacted() | Withheld():
                 self.record(event)
             case _:
-                raise UsageError("Middleware may record only Noted, Compacted and Remarked events.")
+                raise UsageError("Middleware may record only Noted, Compacted, Withheld and Remarked events.")
 
     async def generate(
         self,
@@ -213,9 +226,12 @@ class ActiveRun(Writer):
     ) -> Resolution:
         subject = f"{self.id}#{key}"
         matter = self.matter(subject)
-        if matter and matter.outcome and matter.outcome.action != "withdraw":
-            return replace(matter.outcome, args=matter.edit)
-        if matter is None or matter.outcome:
+        word = matter.outcome if matter else None
+        if matter and word and word.action == "approve" and matter.unmet(matter.request.needs):
+            args = matter.edit  # The other approvers have yet to see the edit.
+        elif matter and word and word.action != "withdraw":
+            return replace(word, args=matter.edit)
+        if matter is None or word:
             if kind == "approval":
                 needs = needs or (Need(),)
             self.request(subject, kind, text, needs, args=jsonable(args or {}))

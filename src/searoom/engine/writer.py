@@ -126,7 +126,7 @@ class Writer:
             )
             if record.child and (top := self.host.active.get(self.top_id)):
                 top.withdraw(record.child)
-            if record.checked and not record.attempt:
+            if not record.attempt and not record.child:
                 await limits.release(self.journal.db, self.call_key(record.path))
 
     async def end_cancelled(self, why: str = "The run was cancelled.") -> Stopped:

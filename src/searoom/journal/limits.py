@@ -31,12 +31,19 @@ async def reserve(db: Database, holder: str, charges: Sequence[Charge], now: flo
     """Take all the charges in place of any that `holder` has, or raise `OverLimit` and change nothing."""
     async with db.transaction("limits") as sql:
         await _give_back(sql, holder)
-        for share, charge in {digest([each.limit, each.key], 32): each for each in charges}.items():
-            since = now - charge.window if charge.window else 0.0
-            used = await _used(sql, share, since)
-            if not math.isfinite(charge.amount) or used + _units(charge.amount) > _units(charge.max):
-                raise OverLimit(charge, used / _UNIT)
-            amount = _units(charge.amount)
+        shares: dict[str, list[Charge]] = {}
+        for charge in charges:
+            shares.setdefault(digest([charge.limit, charge.key], 32), []).append(charge)
+        # A child's policy and its parent's may name the same limit. Both hold, and the call counts once.
+        for share, claims in shares.items():
+            amount = max(
+                _units(each.amount) if math.isfinite(each.amount) else 2 * _LARGEST for each in claims
+            )
+            for charge in claims:
+                since = now - charge.window if charge.window else 0.0
+                used = await _used(sql, share, since)
+                if used + amount > _units(charge.max):
+                    raise OverLimit(charge, used / _UNIT)
             await sql.execute("INSERT INTO charges VALUES (?, ?, ?, ?)", holder, share, amount, now)
             await sql.execute(
                 "INSERT INTO shares VALUES (?, ?, ?)"

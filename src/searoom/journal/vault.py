@@ -6,6 +6,7 @@ import json
 import re
 
 from searoom.core.store import Journal
+from searoom.core.values import digest
 
 
 class UserVault:
@@ -14,18 +15,15 @@ class UserVault:
 
     async def hide(self, kind: str, value: str) -> str:
         kind = re.sub(r"[^A-Z]+", "_", kind.upper()).strip("_")[:30] or "VALUE"
-        stored = json.dumps(value)
+        key = digest(value, 32)
         async with self._journal.db.transaction(f"vault {self._user}") as sql:
-            rows = await sql.execute(
-                "SELECT value, placeholder FROM vault WHERE user_id = ? AND kind = ?", self._user, kind
-            )
-            known: dict[str, str] = dict(rows)
-            if stored not in known:
-                known[stored] = f"[{kind}_{len(rows) + 1}]"
-                await sql.execute(
-                    "INSERT INTO vault VALUES (?, ?, ?, ?)", self._user, known[stored], kind, stored
-                )
-        return known[stored]
+            mine = "FROM vault WHERE user_id = ? AND kind = ?"
+            if known := await sql.execute(f"SELECT placeholder {mine} AND digest = ?", self._user, kind, key):
+                return str(known[0][0])
+            [(number,)] = await sql.execute(f"SELECT 1 + coalesce(max(number), 0) {mine}", self._user, kind)
+            row = (self._user, kind, number, f"[{kind}_{number}]", key, json.dumps(value))
+            await sql.execute("INSERT INTO vault VALUES (?, ?, ?, ?, ?, ?)", *row)
+        return row[3]
 
     async def secrets(self) -> dict[str, str]:
         rows = await self._journal.db.execute(
