@@ -252,7 +252,7 @@ class Runtime:
         return next(iter(await self._replay(run_id, agent, verdicts_only=False)), None)
 
     async def recheck(self, run_id: str, agent: AgentSpec | None = None) -> list[Difference]:
-        """Put each recorded call to today's policy, with the recorded facts, and list the changed verdicts."""
+        """Put each recorded call to today's policy, with its recorded facts; list the changed verdicts."""
         return await self._replay(run_id, agent, verdicts_only=True)
 
     async def _replay(self, run_id: str, agent: AgentSpec | None, verdicts_only: bool) -> list[Difference]:

@@ -56,7 +56,7 @@ class Started(Event):
     undoes: str = ""
     dry_run: bool = False
     screened: bool = False
-    """Its agent rewrites what people say before it is journaled, so nothing may be said to it without that."""
+    """Its agent rewrites what people say before it is journaled, so saying anything needs that agent."""
 
 
 @frozen
