@@ -7,6 +7,7 @@ from dataclasses import replace
 from searoom.core.context import Context, Planner
 from searoom.core.decisions import Decision, NoPlan
 from searoom.core.errors import UsageError
+from searoom.planners.consulting import tools_of
 
 
 class HybridPlanner:
@@ -18,7 +19,7 @@ class HybridPlanner:
                 "HybridPlanner needs planners to try, such as HybridPlanner(rules, ModelPlanner())."
             )
         self.planners = planners
-        self.tools = [tool for planner in planners for tool in getattr(planner, "tools", ())]
+        self.tools = tools_of(*planners)
 
     async def plan(self, context: Context) -> Decision:
         passed: list[str] = []

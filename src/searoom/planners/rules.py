@@ -5,15 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from string import Formatter
 from typing import Any
 
 from searoom.core import offload
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
-from searoom.core.errors import UsageError
+from searoom.core.errors import UsageError, suggest
 from searoom.core.messages import Call
 from searoom.core.tools import Tool
 from searoom.core.values import Json, as_text
+from searoom.planners.consulting import worked
 
 MAX_MATCHED = 2000
 """A longer message says more than a pattern can see, and could make one backtrack for a long time."""
@@ -35,7 +37,7 @@ class Rule:
         self,
         pattern: str,
         *,
-        call: Tool | str | None = None,
+        call: Tool | Callable[..., Any] | str | None = None,
         answer: str | Callable[[Json], Any] | None = None,
         ask: str | None = None,
         name: str | None = None,
@@ -48,25 +50,45 @@ class Rule:
             ) from error
         if (call is None and answer is None) == (ask is None):
             raise UsageError(f"The rule {pattern!r} needs call= or answer=, or else ask=.")
-        self.tool = call.name if isinstance(call, Tool) else call
+        if ask is not None and not isinstance(ask, str):
+            raise UsageError(f"The rule {pattern!r} needs its question as text.")
+        _check_template(pattern, ask, [*self.pattern.groupindex])
+        _check_template(pattern, answer, [*self.pattern.groupindex, *(["result"] if call else [])])
+        self.tool = call.name if isinstance(call, Tool) else getattr(call, "__name__", call)
         self.answer, self.ask, self.name = answer, ask, name or self.tool or pattern
 
     def decide(self, context: Context, match: re.Match[str]) -> Decision | None:
-        groups = {name: value for name, value in match.groupdict().items() if value is not None}
+        groups = match.groupdict("")
         steps, result = context.since_message, None
         if self.ask:
             return None if steps else Ask(self.ask.format(**groups))
         if self.tool and not steps:
-            return Act([Call(self.tool, groups)])
+            given = {name: value for name, value in match.groupdict().items() if value is not None}
+            return Act([Call(self.tool, given)])
         if steps:
             if steps[-1].decision.by != f"rule:{self.name}" or not steps[-1].calls:
                 return None
-            if not steps[-1].calls[0].ok:
+            if not worked(steps[-1].calls[0]):
                 return NoPlan(f"{self.tool} failed: {as_text(steps[-1].calls[0].result)}")
             result = steps[-1].calls[0].result
         if isinstance(self.answer, str):
-            return Answer(self.answer.format(**groups | {"result": result}))
+            try:
+                return Answer(self.answer.format(**groups | {"result": result}))
+            except (LookupError, AttributeError, TypeError, ValueError) as error:
+                return NoPlan(f"The result does not fit the answer {self.answer!r}: {error!r}")
         return Answer(self.answer(result) if self.answer else result)
+
+
+def _check_template(pattern: str, template: Any, known: list[str]) -> None:
+    try:
+        parts = list(Formatter().parse(template)) if isinstance(template, str) else []
+    except ValueError as error:
+        raise UsageError(f"The rule {pattern!r}: {error} in {template!r}. Double a literal brace.") from error
+    for _, field, _, _ in parts:
+        if field is not None and (name := re.split(r"[.\[]", field)[0]) not in known:
+            raise UsageError(
+                f'The rule {pattern!r} has no group "{name}" for {template!r}.{suggest(name, known)}'
+            )
 
 
 class RulePlanner:
@@ -82,13 +104,15 @@ class RulePlanner:
                     f"{rule!r:.100} is not a rule. Pass each Rule or function as its own argument."
                 )
         self.patterns = [rule for rule in rules if isinstance(rule, Rule)]
-        self.functions = {
-            getattr(rule, "__name__", str(rule)): rule for rule in rules if not isinstance(rule, Rule)
-        }
-        self.names = (*self.functions, *(rule.name for rule in self.patterns))
+        self.functions = [
+            (getattr(rule, "__name__", type(rule).__name__), rule)
+            for rule in rules
+            if not isinstance(rule, Rule)
+        ]
+        self.names = (*(name for name, _ in self.functions), *(rule.name for rule in self.patterns))
 
     async def plan(self, context: Context) -> Decision:
-        for name, function in self.functions.items():
+        for name, function in self.functions:
             decision = await offload.resolved(function(context))
             if decision is not None:
                 return self._signed(Act([decision]) if isinstance(decision, Call) else decision, name)

@@ -1,0 +1,200 @@
+"""A fixed backbone in plain Python.
+
+Invariant: the function is only ever fed from recorded steps. What it waits for becomes a decision, and it
+moves on once that decision is in the journal with its outcome. So catching up after a restart and taking
+the next step are the same code, and the live coroutine is a mere cache.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from searoom.core.agent import AgentSpec
+from searoom.core.context import Context
+from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
+from searoom.core.errors import Diverged, ToolError, UsageError
+from searoom.core.messages import Message
+from searoom.core.state import Step
+from searoom.core.tools import Tool, ToolContext
+from searoom.core.values import Args, as_text, digest, jsonable, shorten
+from searoom.planners.consulting import Consultant, Unusable, worked
+from searoom.planners.flow import Flow, Steps, Want, advance
+from searoom.planners.loops import show
+from searoom.tools.define import tool
+
+WIDEST = 100
+"""How many calls and model calls one step makes. Further branches take their turn after it."""
+
+
+class WorkflowPlanner:
+    """Runs `async def function(flow)`, whose return value is the run's output.
+
+    After a wait or a crash the function runs again from its start, and gets the recorded results. So it must
+    reach the world only through `flow`. If it then wants anything else than before, the run fails.
+
+    Args:
+        agents: Those that it hands over to with `flow.run`.
+    """
+
+    def __init__(
+        self, function: Callable[[Flow], Awaitable[Any]], *, agents: Sequence[AgentSpec] = ()
+    ) -> None:
+        if not callable(function):
+            raise UsageError(f"{function!r:.100} is not a workflow. Pass an `async def function(flow)`.")
+        self.function = function
+        self.name = f"workflow:{getattr(getattr(function, 'func', function), '__name__', 'function')}"
+        self.agents = {id(agent): _handover(agent) for agent in agents}
+        self.tools = list(self.agents.values())
+
+    async def plan(self, context: Context) -> Decision:
+        # Out of the cache while it moves, so that one which raised halfway is rebuilt.
+        live: _Live = context.cache.pop(self, None) or _Live(self, context)
+        await live.catch_up(context)
+        context.cache[self] = live
+        return await live.decide(context)
+
+
+def _handover(agent: AgentSpec) -> Tool:
+    if not isinstance(agent, AgentSpec):
+        raise UsageError(f"{agent!r:.100} is not an Agent. Tools go in the agent's own tools=[...].")
+
+    async def run(message: str, ctx: ToolContext) -> Any:
+        return await ctx.run(agent, message)
+
+    return tool(run, name=f"run_{agent.name}", effect="read", hidden=True, uses=[agent])
+
+
+class _Live:
+    def __init__(self, planner: WorkflowPlanner, context: Context) -> None:
+        self.name, self.flow = planner.name, Flow(context, planner.agents)
+        body = planner.function(self.flow)
+        if not inspect.isawaitable(body):
+            raise UsageError(f"The {self.name} is not async. Define it with `async def`.")
+        self.steps: Steps = body.__await__()
+        self.wants: list[Want] = []
+        self.mark = ""
+        """A digest of `wants`, which the step that serves them carries in its notes."""
+        self.end: Decision | None = None
+        self.read = self.recalls = 0
+
+    async def catch_up(self, context: Context) -> None:
+        self.flow._context = context
+        if not self.wants and not self.end:
+            await self._move(context)
+        for step in context.steps[self.read :]:
+            # A step without the note is another planner's, or one that middleware put in place of ours.
+            if note := step.decision.notes.get(self.name):
+                self._feed(step, note)
+                await self._move(context)
+        self.read = len(context.steps)
+
+    async def _move(self, context: Context) -> None:
+        while True:
+            try:
+                wants = advance(self.steps)
+            except StopIteration as stop:
+                done = stop.value
+                self.end = done if isinstance(done, Answer | NoPlan) else Answer(done, by=self.name)
+            except ToolError as error:
+                self.end = NoPlan(f"The {self.name} stopped: {error}", by=self.name)
+            if self.end:
+                self.wants, self.mark = [], ""
+                return
+            if not (recalls := [want for want in wants if want.kind == "recall"]):
+                break
+            first, self.recalls = self.recalls, self.recalls + len(recalls)
+            await _together([self._recall(context, want, n) for n, want in enumerate(recalls, first)])
+        # Questions wait until no branch has anything else to do, so that a person holds up the least.
+        self.wants = [want for want in wants if want.kind != "ask"][:WIDEST] or wants[:1]
+        self.mark = digest([[want.kind, want.what] for want in self.wants], 8)
+
+    async def _recall(self, context: Context, want: Want, number: int) -> None:
+        look_up, untrusted = want.how
+        want.value = await context.recall(f"{self.name}/{number}", look_up, untrusted=untrusted)
+        want.done = True
+
+    def _feed(self, step: Step, note: Args) -> None:
+        calls = [want for want in self.wants if want.kind == "call"]
+        if note["wants"] != self.mark:
+            raise Diverged(
+                f"The {self.name} ran again and went another way at step {step.number}. It was to"
+                f" {_recorded(step)}, and now it is to {_wanted(self.wants)}. Put its code back as it was,"
+                " and take times, random values and look-ups from the flow."
+            )
+        # Middleware may have left calls out. Those are still wanted.
+        records = list(step.calls)
+        whole = len(records) == len(calls)
+        for want in calls:
+            record = next((r for r in records if whole or [r.tool, r.call.args] == want.what), None)
+            if record:
+                records.remove(record)
+                want.done, want.value = True, jsonable(record.result)
+                want.error = None if worked(record) else ToolError(as_text(record.result))
+        prompts = (want for want in self.wants if want.kind == "generate")
+        for want, said in zip(prompts, note.get("said") or (), strict=True):
+            want.done, want.value = True, said.get("text")
+            want.error = ToolError(said["error"]) if "error" in said else None
+        if self.wants[0].kind == "ask" and step.reply is not None:
+            self.wants[0].done, self.wants[0].value = True, step.reply
+        if calls:
+            self.flow._paused = False
+
+    async def decide(self, context: Context) -> Decision:
+        last = context.steps[-1] if context.steps else None
+        if self.end:
+            if last and isinstance(draft := last.decision, Answer) and draft.objection:
+                return NoPlan(f"The {self.name}'s output was sent back: {draft.objection}", by=self.name)
+            return self.end
+        note: Args = {"wants": self.mark}
+        grounds: dict[str, Any] = {"by": self.name, "goal": self.flow.goal, "notes": {self.name: note}}
+        if self.wants[0].kind == "ask":
+            return Ask(self.wants[0].what, **grounds)
+        calls, text = [want.how for want in self.wants if want.kind == "call"], ""
+        if prompts := [want for want in self.wants if want.kind == "generate"]:
+            note["said"] = await _together([_generate(context, want) for want in prompts])
+            text = "\n".join(shorten(said.get("text", said.get("error")), 200) for said in note["said"])
+            grounds["evidence"] = [f"Asked a model: {shorten(want.what, 200)}" for want in prompts]
+        if self.flow._paused and last and last.progress != "better":
+            grounds["progress"] = "unknown"
+        return Act(calls, text, **grounds)
+
+
+async def _generate(context: Context, want: Want) -> Args:
+    output, model, role = want.how
+    if output is str:
+        reply = await context.generate(want.what, role=role, model=model, system=context.instructions)
+        return {"text": reply.text}
+    try:
+        messages = [Message("user", want.what)]
+        advice = await Consultant(role, "", model).typed(context, output, messages, context.instructions)
+    except Unusable as error:
+        return {"error": str(error)}
+    return {"text": advice.text}
+
+
+async def _together(work: list[Awaitable[Any]]) -> list[Any]:
+    """Nothing is left running when one fails, so nothing is recorded after the run has stopped."""
+    if len(work) == 1:
+        return [await work[0]]
+    results = await asyncio.gather(*work, return_exceptions=True)
+    for result in results:
+        if isinstance(result, BaseException):
+            raise result
+    return results
+
+
+def _recorded(step: Step) -> str:
+    if isinstance(step.decision, Ask):
+        return f'ask "{step.decision.question}"'
+    return "call " + ", ".join(show(record.call) for record in step.calls) if step.calls else "ask a model"
+
+
+def _wanted(wants: Sequence[Want]) -> str:
+    said = [
+        f"call {show(want.how)}" if want.kind == "call" else f'{want.kind} "{shorten(want.what, 160)}"'
+        for want in wants[:5]
+    ]
+    return ", ".join(said) or "end"
