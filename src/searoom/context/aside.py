@@ -1,0 +1,176 @@
+"""Stores a large result outside the journal, and gives the model its start and a tool to read on."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+
+from searoom.context.window import ContextWindow
+from searoom.core.context import Context
+from searoom.core.decisions import Decision
+from searoom.core.errors import ToolError, UsageError
+from searoom.core.messages import Call
+from searoom.core.middleware import Middleware, NextStep, NextTool, RunHandle
+from searoom.core.model import ToolSpec
+from searoom.core.tools import Result, Tool, ToolContext
+from searoom.core.values import Args, as_text, clean, digest, shorten
+
+SMALL = 500
+"""Characters that are always shown."""
+FOR_A_MODEL = 100_000
+FOR_CODE = 5_000_000
+"""A planner that is code needs the value itself, so only the journal's size sets its limit."""
+PART = 262_144
+MARK = "[Stored aside as "
+MAX_FIND = 200
+
+
+async def _read(ctx: ToolContext, id: str, offset: int = 0, find: str = "") -> Result:
+    run = ctx.handle
+
+    async def part(number: int) -> tuple[str, int, bool]:
+        rows = await run.journal.db.execute(
+            "SELECT body, length, untrusted FROM results"
+            " WHERE id = ? AND part = ? AND user_id = ? AND thread = ?",
+            *(id, number, run.user.id, ctx.thread),
+        )
+        return (bytes(rows[0][0]).decode(), rows[0][1], bool(rows[0][2])) if rows else ("", 0, False)
+
+    async def span(start: int, count: int) -> str:
+        numbers = range(start // PART, (start + count - 1) // PART + 1)
+        return "".join([(await part(number))[0] for number in numbers])[start % PART :][:count]
+
+    _, length, untrusted = await part(0)
+    if not length:
+        raise ToolError(f'Nothing is stored as "{shorten(id, 40)}" in this conversation.')
+    if offset >= length:
+        raise ToolError(f"The result ends at offset {length}.")
+    if find:
+        pattern = re.compile(re.escape(find), re.IGNORECASE)
+        for start in range(offset, length, PART):
+            if found := pattern.search(await span(start, PART + len(find))):
+                offset = max(start + found.start() - 100, offset)
+                break
+        else:
+            return Result(f"That text is not in the result from offset {offset} on.", untrusted=untrusted)
+    own = next((each for each in run.agent.middleware if isinstance(each, LargeResults)), LargeResults())
+    text = await span(offset, min(own.limit(run), 20_000))
+    end = offset + len(text)
+    more = f"Go on from offset {end}." if end < length else "This is the end."
+    return Result(f"[Characters {offset} to {end} of {length}. {more}]\n{text}", untrusted=untrusted)
+
+
+def _bind(args: Args) -> tuple[Args, Args]:
+    """By hand, because every agent has this tool, and building a validator would slow each import."""
+    given = {name: value for name, value in args.items() if value is not None}
+    name, offset, find = given.pop("id", None), str(given.pop("offset", 0)), given.pop("find", "")
+    if given or not (isinstance(name, str) and name.isprintable() and re.fullmatch(r"[0-9]{1,12}", offset)):
+        raise ToolError("Give `id` as text and, if you like, `offset` as a whole number and `find` as text.")
+    if not isinstance(find, str) or len(find) > MAX_FIND:
+        raise ToolError(f"`find` must be text of at most {MAX_FIND} characters.")
+    checked = {"id": name, "offset": int(offset), "find": find}
+    return checked, dict(checked)
+
+
+READER = Tool(
+    ToolSpec(
+        "read_stored_result",
+        "Read more of a result that was stored aside.",
+        {
+            "type": "object",
+            "properties": {
+                "id": {"type": "string"},
+                "offset": {"type": "integer", "description": "The character to start from."},
+                "find": {"type": "string", "description": "Skip ahead to this text."},
+            },
+            "required": ["id"],
+            "additionalProperties": False,
+        },
+        "read",
+    ),
+    _read,
+    _bind,
+    hidden=True,
+)
+
+
+@dataclass(slots=True)
+class _Watch:
+    seen: int = 0
+    stored: bool = False
+
+
+class LargeResults(Middleware):
+    """Stores aside each result of more than `characters`. Only its user can read it, in its thread.
+
+    By default the limit follows the model's window. A call that one tool makes to another gets all of it.
+    """
+
+    order = -50
+    tools = (READER,)
+
+    def __init__(self, characters: int | None = None) -> None:
+        if characters is not None and not (isinstance(characters, int) and characters >= SMALL):
+            raise UsageError(f"LargeResults({characters!r}): give a whole number from {SMALL} up.")
+        self.characters = characters
+
+    def limit(self, run: RunHandle) -> int:
+        step = run.state.current
+        if self.characters or step is None:
+            return self.characters or FOR_A_MODEL
+        if not (step.decision.source or step.decision.by.startswith("model")):
+            return FOR_CODE
+        model = run.agent.model
+        fitter = next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
+        window = model and (fitter.window(model) if fitter else model.window)
+        if not window:
+            return FOR_A_MODEL
+        # Dense text takes nearly a token a character, and a step's results must fit together.
+        return max(min(window // (2 * len(step.calls)), FOR_A_MODEL), SMALL)
+
+    async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
+        watch: _Watch = run.cache.get(self) or run.cache.setdefault(self, _Watch())
+        results = run.state.trail.results
+        while watch.seen < len(results):
+            value = results[watch.seen].result
+            watch.stored = watch.stored or (type(value) is str and value.startswith(MARK))
+            watch.seen += 1
+        if watch.stored:
+            context = replace(context, tools=(*context.tools, READER.spec))
+        return await proceed(context)
+
+    async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
+        result = await proceed(call)
+        text = as_text(result.value)
+        if len(text) <= SMALL or len(text) <= (limit := self.limit(run)) or call.tool == READER.name:
+            return result
+        if not run.state.current or all(each.call.id != call.id for each in run.state.current.calls):
+            return result
+        if result.status != "ok":
+            return replace(result, value=shorten(text, limit))
+        name = "r" + digest([run.state.started.nonce, call.id], 15)
+        await _store(run, name, clean(text), result.untrusted)
+        shown = min(limit // 2, 4000)
+        return replace(
+            result,
+            value=f'{MARK}"{name}": {len(text)} characters, of which the first {shown} follow.'
+            f' For more, call {READER.name} with id="{name}" and `offset` or `find`.]\n{text[:shown]}',
+        )
+
+
+async def _store(run: RunHandle, name: str, text: str, untrusted: bool) -> None:
+    owner = run.user.id, run.state.started.thread, run.id
+    async with run.journal.db.transaction() as sql:
+        await sql.execute("DELETE FROM results WHERE id = ?", name)  # From a call that ran before a crash.
+        for start in range(0, len(text), PART):
+            await sql.execute(
+                "INSERT INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                *(
+                    name,
+                    start // PART,
+                    *owner,
+                    len(text),
+                    int(untrusted),
+                    text[start : start + PART].encode(),
+                ),
+            )

@@ -1,0 +1,191 @@
+"""Keeps requests within the model's window.
+
+A request is measured on its way to the model. If it is too large, the step unwinds to here, the history is
+compacted, and the step is planned again. So all that is inside sees one history, the same as in a replay.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+
+from searoom.context import summary
+from searoom.context.compactors import Compactor, RuleCompactor
+from searoom.context.tokens import clip, estimate, preamble, size
+from searoom.core.context import Context
+from searoom.core.decisions import Decision
+from searoom.core.errors import ModelError, StoreError, UsageError
+from searoom.core.events import Compacted, Remarked
+from searoom.core.messages import History, Message
+from searoom.core.middleware import Middleware, NextModel, NextStep, RunHandle
+from searoom.core.model import Model, ModelReply, ModelRequest
+from searoom.core.offload import resolved
+from searoom.core.secrets import describe
+from searoom.core.values import as_text
+
+log = logging.getLogger("searoom")
+SMALLEST = 256
+
+
+class _Full(BaseException):
+    """Not an `Exception`, so that a planner's own fallbacks do not take it for a failed model."""
+
+    def __init__(self, room: int, refused: bool) -> None:
+        self.room, self.refused = room, refused
+
+
+@dataclass(slots=True)
+class _Meter:
+    shared: list[Message] | None = None
+    counted: int = 0
+    total: int = 0
+    scale: float = 1.0
+    """How far the provider's last count was above our estimate."""
+    ceiling: int | None = None
+    """What a refusal has shown about the window."""
+    may_fit: bool = False
+    may_retry: bool = False
+    warned: bool = False
+
+    def count(self, messages: Sequence[Message]) -> int:
+        if type(messages) is not History:
+            return sum(map(size, messages))
+        if messages.shared is not self.shared or messages.length < self.counted:
+            self.shared, self.counted, self.total = messages.shared, 0, 0
+        self.total += sum(map(size, messages.shared[self.counted : messages.length]))
+        self.counted = messages.length
+        return self.total
+
+
+class ContextWindow(Middleware):
+    """Compacts the history when a request would not fit, or when the model refuses it as too long.
+
+    Args:
+        tokens: A budget for a request and its reply, or one for each glob of model names. The model's own
+            window counts too, where it is known.
+        compactor: Writes the record of what is dropped. If it fails or says nothing, nothing is dropped.
+        notes: The notes that each summary repeats.
+    """
+
+    order = -35
+
+    def __init__(
+        self,
+        tokens: int | Mapping[str, int] | None = None,
+        *,
+        compactor: Compactor | None = None,
+        notes: Sequence[str] = ("pinned", "plan", "todos"),
+    ) -> None:
+        self.budgets = (
+            dict(tokens) if isinstance(tokens, Mapping) else {} if tokens is None else {"*": tokens}
+        )
+        for budget in self.budgets.values():
+            if not isinstance(budget, int) or budget < SMALLEST:
+                raise UsageError(f"ContextWindow(tokens={budget!r}): give a whole number from {SMALLEST} up.")
+        if compactor is not None and (isinstance(compactor, type) or not callable(compactor)):
+            raise UsageError(f"compactor={compactor!r:.100} must be a compactor, such as ModelCompactor().")
+        self.compactor = compactor or RuleCompactor()
+        self.notes = (notes,) if isinstance(notes, str) else tuple(notes)
+
+    def window(self, model: Model) -> int | None:
+        own = model.window
+        for names, budget in self.budgets.items():
+            if fnmatchcase(model.name, names):
+                return min(budget, own or budget)
+        return own
+
+    async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
+        meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
+        may_fit = may_retry = True
+        while True:
+            meter.may_fit, meter.may_retry = may_fit, may_retry
+            try:
+                return await proceed(context)
+            except _Full as full:
+                room, may_fit, may_retry = full.room, False, may_retry and not full.refused
+            finally:
+                meter.may_fit = meter.may_retry = False
+            await self._compact(run, room)
+            context = replace(context, messages=run.context().messages)
+
+    async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
+        meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
+        window, tokens = self.window(request.model), 0
+        if window or meter.ceiling:
+            tokens = _measure(meter, request)
+            limit = meter.ceiling or tokens
+            if window:
+                reply_room = min(request.settings.get("max_tokens") or min(window // 4, 16_000), window // 2)
+                limit = min(limit, int((window - reply_room) / meter.scale))
+            if tokens > limit and meter.may_fit and (room := _room(run, request, limit - tokens)):
+                raise _Full(room, refused=False)
+            if window and tokens > window and not meter.warned:
+                meter.warned = True
+                text = f"A request of about {tokens:,} tokens is over the {window:,} of {request.model.name}."
+                log.warning("%s Shorten the message or the instructions, or use a larger window.", text)
+                run.annotate(Remarked("context", text))
+        try:
+            reply = await proceed(request)
+        except ModelError as error:
+            if error.kind == "context" and meter.may_retry:
+                tokens = _measure(meter, request)
+                if room := _room(run, request, -(tokens // 3)):
+                    meter.ceiling = tokens - tokens // 3
+                    raise _Full(room, refused=True) from error
+            raise
+        if tokens > 500 and reply.usage.input_tokens and request.role == "planner":
+            meter.scale = min(max(reply.usage.input_tokens / tokens, 1.0), 3.0)
+        return reply
+
+    async def _compact(self, run: RunHandle, room: int) -> None:
+        messages = run.state.transcript.messages
+        start = _tail(messages, room)
+        left = room - sum(map(size, messages[start:]))
+        words, earlier, rest = summary.read(run.state, messages[:start])
+        if not earlier and not rest and len(words) < 2:
+            return  # A lone message is sent whole, or not at all.
+        opening = summary.opening(run.state, words, self.notes, min(left * 2 // 3, room * 2 // 5))
+        tokens = max(min(left - estimate(opening) - 10, room // 5, 4000), 30)
+        try:
+            record = await resolved(self.compactor(run, earlier, rest, tokens)) if rest else earlier or "-"
+            problem = "" if record and record.strip() else "it returned nothing"
+        except StoreError:
+            raise
+        except Exception as error:
+            problem = describe(error)
+        if problem:
+            run.annotate(
+                Remarked("context", f"The history was kept, because the compactor failed: {problem}")
+            )
+        else:
+            run.annotate(Compacted(opening + clip(record, tokens), len(messages) - start))
+
+
+def _measure(meter: _Meter, request: ModelRequest) -> int:
+    schema = estimate(as_text(request.schema)) if request.schema else 0
+    return preamble(request.system, request.tools) + schema + meter.count(request.messages)
+
+
+def _room(run: RunHandle, request: ModelRequest, change: int) -> int:
+    """How large the history may be once the request changes by `change`; 0 if compaction cannot help."""
+    history = run.state.transcript.messages
+    if len(history) < 2 or not (request.role == "planner" or any(m is history[0] for m in request.messages)):
+        return 0
+    held = sum(map(size, history))
+    return room if (room := max(held + change, SMALLEST)) < held else 0
+
+
+def _tail(messages: Sequence[Message], room: int) -> int:
+    """Where the kept messages start: never on a result, and with space left for many more steps."""
+    start, used = len(messages), 0
+    for place in range(len(messages) - 1, 0, -1):
+        used += size(messages[place])
+        if messages[place].role != "tool":
+            newest = start == len(messages)
+            if used > (room * 3 // 4 if newest else room // 4):
+                # What a person has just said is never cut, even if it does not fit.
+                return place if newest and messages[place].role == "user" else start
+            start = place
+    return start
