@@ -37,7 +37,7 @@ def read(state: State, messages: Sequence[Message]) -> tuple[list[str], str, lis
                 with suppress(ValueError):
                     words.append(json.loads(line[2:]))
         messages = messages[1:]
-    said = {*state.trail.said, state.started.message, state.message}
+    said = {*state.trail.said, state.goal, state.message}
     rest = []
     for message in messages:
         text = message.content
@@ -60,7 +60,7 @@ def _fitted(words: list[str], state: State, tokens: int) -> list[str]:
     """As much as fits: the goal and the first and latest messages, then constraints, then the rest."""
     if sum(estimate(each) + 4 for each in words) <= tokens:
         return words
-    chief = {*words[:1], state.started.message, state.message}
+    chief = {*words[:1], state.goal, state.message}
     ranked = []
     for place, text in enumerate(words):
         for position, sentence in enumerate(filter(None, _SENTENCE.split(text))):
