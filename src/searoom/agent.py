@@ -10,6 +10,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, Unpack
 
+from searoom.context import ContextWindow, LargeResults
 from searoom.core import offload
 from searoom.core.agent import AgentSpec, Output
 from searoom.core.authority import Authority
@@ -196,7 +197,7 @@ _SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}
 
 
 def _defaults(models: Sequence[Model]) -> list[Middleware]:
-    return [LoopGuard()]
+    return [LargeResults(), ContextWindow(), LoopGuard()]
 
 
 def _expect(value: Any, attribute: str, name: str, wanted: str) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import field
+from pathlib import Path
 from typing import Literal, Protocol
 
 from searoom.core.model import ToolSpec
@@ -71,6 +72,10 @@ class Authority(Protocol):
     @property
     def version(self) -> str:
         """Changes when the rules do."""
+
+    @property
+    def path(self) -> Path | None:
+        """The file that it was read from."""
 
     @property
     def windowed(self) -> bool:

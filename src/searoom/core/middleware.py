@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 from searoom.core.context import Context
@@ -39,6 +40,10 @@ class RunHandle(Protocol):
     forbidden: frozenset[str]
     replaying: bool
     """In a replay nothing is recorded, and middleware must change nothing outside the run."""
+
+    @property
+    def files(self) -> frozenset[Path]:
+        """The journal and the policy files that govern the run, which its tools must not write."""
 
     def context(self) -> Context:
         """A fresh view, such as after recording `Compacted`."""

@@ -15,7 +15,7 @@ from searoom.core.messages import Call, Message
 from searoom.core.model import ToolSpec
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.transcript import Entry, Transcript, quoted
-from searoom.core.values import Args, Json, as_text, canonical, merge
+from searoom.core.values import Args, Json, as_text, canonical, digest, merge
 
 
 @dataclass(slots=True, eq=False)
@@ -79,6 +79,10 @@ class State:
         self.events.append(event)
         if handler := _HANDLERS.get(kind):
             handler(self, event)
+
+    def call_key(self, path: str) -> str:
+        """A call's idempotency key."""
+        return digest(f"{self.started.nonce}/{path}", 32)
 
     def entries(self) -> Iterator[Entry]:
         """This run's part of the thread. A call that is still open gets a result that says so."""

@@ -10,6 +10,7 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 from searoom.core.errors import Forbidden
@@ -100,6 +101,10 @@ class Database(Sql, Protocol):
     @property
     def dialect(self) -> str:
         """`sqlite` or `postgresql`."""
+
+    @property
+    def path(self) -> Path | None:
+        """Its file, if it is one."""
 
     def transaction(self, lock: str = "", *, lazy: bool = False) -> AbstractAsyncContextManager[Transaction]:
         """All or nothing, and one at a time among those with this `lock`. Await nothing else inside."""

@@ -51,6 +51,7 @@ class Tool:
     check: Callable[..., Any] | None = None
     undo: Callable[..., Any] | None = None
     preview: Callable[..., Any] | None = None
+    confirm: Callable[[Args], str] | None = None
     untrusted: bool = False
     timeout: float | None = None
     hidden: bool = False
@@ -122,10 +123,12 @@ class ToolContext(Generic[Deps]):
     declare the effect of its own body: `effect="read"` if all its writes are nested calls.
     """
 
-    __slots__ = ("_scope",)
+    __slots__ = ("_scope", "undoes")
 
-    def __init__(self, scope: CallScope) -> None:
+    def __init__(self, scope: CallScope, undoes: str = "") -> None:
         self._scope = scope
+        self.undoes = undoes
+        """In an `undo` function, the idempotency key of the call that it compensates for."""
 
     @property
     def deps(self) -> Deps:

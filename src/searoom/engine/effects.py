@@ -160,9 +160,12 @@ class Effects:
 
     async def _gate(self, tool: Tool) -> Result | None:
         run = self.run
-        if not (run.policies or run.top.state.docket.matters or run.state.trail.rejections):
+        if not (run.policies or tool.confirm or run.top.state.docket.matters or run.state.trail.rejections):
             return None
-        denial = await gate.admit(run, self.record, tool.spec, self.args, partial(self._preview, tool))
+        try:
+            denial = await gate.admit(run, self.record, tool, self.args, partial(self._preview, tool))
+        except ToolError as hopeless:
+            return Result(describe(hopeless), "error")
         return Result(f"Denied. {denial}", "denied") if denial else None
 
     async def _preview(self, tool: Tool) -> str:
@@ -172,6 +175,8 @@ class Effects:
             text = str(
                 await invoke(self.run, self.record, tool.preview, self.kwargs, tool.timeout, aside=True)
             )
+        except ToolError:
+            raise
         except Exception as error:
             text = f"(No preview: {describe(error)})"
         return shorten(conceal(jsonable(text), self.secrets), 50_000)

@@ -59,7 +59,7 @@ async def perform(run: ActiveRun, record: CallRecord, tool: Tool | None) -> None
     )
     await run.flush()
     if record.checked and call.happened is False:
-        await limits.release(run.journal.db, run.call_key(record.path))
+        await limits.release(run.journal.db, run.state.call_key(record.path))
 
 
 class Execution(Effects):

@@ -15,6 +15,7 @@ from searoom.core.model import ToolSpec
 from searoom.core.people import Matter, Need, Request, Resolution
 from searoom.core.placeholders import PLACEHOLDER, conceal, reveal
 from searoom.core.secrets import describe
+from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
 from searoom.core.values import Args, as_text, jsonable
 from searoom.journal import limits
@@ -24,24 +25,25 @@ if TYPE_CHECKING:
 
 
 async def admit(
-    run: ActiveRun, record: CallRecord, tool: ToolSpec, args: Args, preview: Callable[[], Awaitable[str]]
+    run: ActiveRun, record: CallRecord, tool: Tool, args: Args, preview: Callable[[], Awaitable[str]]
 ) -> str | None:
     """Why the call is denied; or `None` if it may run now, with its share of each limit reserved."""
     matter = run.matter(record.subject)
-    verdict = rejection(run, matter, tool.name, args) or await judge(run, record, tool, args, time.time())
+    verdict = rejection(run, matter, tool.name, args) or confirmed(
+        tool, args, await judge(run, record, tool.spec, args, time.time())
+    )
     checked = Checked(
         record.path, verdict.action, args, verdict.rules, verdict.reason, verdict.facts, verdict.penalties
     )
-    rehearsal = run.state.started.dry_run and tool.effect == "write"
+    rehearsal = run.state.started.dry_run and tool.spec.effect == "write"
 
     if verdict.action == "ask" and not rehearsal:
         tally = _tally(run, record, matter, args)
         if tally.unmet(verdict.needs):
-            _record(run, record, checked)
             if not (matter is tally and matter.outcome is None and matter.request.needs == verdict.needs):
                 _withdraw(run, matter)
-                text = verdict.reason or f"{tool.name} needs approval."
-                shown = await preview()
+                text, shown = verdict.reason or f"{tool.name} needs approval.", await preview()
+                _record(run, record, checked)
                 run.request(
                     record.subject, "approval", text, verdict.needs, tool=tool.name, args=args, preview=shown
                 )
@@ -53,7 +55,9 @@ async def admit(
 
     if verdict.action != "deny" and verdict.charges and not rehearsal:
         try:
-            await limits.reserve(run.journal.db, run.call_key(record.path), verdict.charges, time.time())
+            await limits.reserve(
+                run.journal.db, run.state.call_key(record.path), verdict.charges, time.time()
+            )
         except limits.OverLimit as over:
             checked = replace(checked, action="deny", reason=str(over), limit=over.limit)
     _record(run, record, checked)
@@ -73,6 +77,18 @@ def rejection(run: ActiveRun, matter: Matter | None, tool: str, args: Args) -> V
         return None
     who = f"{word.by.id} rejected this call" if word.by else "Nobody approved this call"
     return Verdict("deny", reason=f"{who}: {word.text}" if word.text else f"{who}.")
+
+
+def confirmed(tool: Tool, args: Args, verdict: Verdict) -> Verdict:
+    """A tool can insist on a person. It cannot lift a denial."""
+    try:
+        reason = tool.confirm(args) if tool.confirm and verdict.action != "deny" else ""
+    except Exception as error:
+        return replace(verdict, action="deny", reason=f"The call could not be checked ({describe(error)}).")
+    if not reason:
+        return verdict
+    why = f"{reason} {verdict.reason}" if verdict.action == "ask" else reason
+    return replace(verdict, action="ask", reason=why.strip(), needs=verdict.needs or (Need(),))
 
 
 async def judge(

@@ -148,7 +148,7 @@ class Host:
             record.args["message"],
             above.user,
             above.thread,
-            nonce=parent.call_key(record.path),
+            nonce=parent.state.call_key(record.path),
             version=agent.version,
             parent=parent.id,
             dry_run=above.dry_run,

@@ -32,7 +32,7 @@ class TimedOut(TimeoutError):
 def is_over(run: ActiveRun, attempt: Attempted) -> bool:
     """Only a call that returned, or a dead process, is proof. A lease that ran out is not."""
     if attempt.process == this_process():
-        return (run.call_key(attempt.path), attempt.seq) not in _under_way
+        return (run.state.call_key(attempt.path), attempt.seq) not in _under_way
     return is_dead(attempt.process)
 
 
@@ -51,7 +51,7 @@ async def invoke(
     if context:
         scope = Scope(run, record, fresh=aside)
         kwargs = kwargs | {context: ToolContext(scope)}
-    attempt = (run.call_key(record.path), record.attempt.seq) if record.attempt and not aside else None
+    attempt = (run.state.call_key(record.path), record.attempt.seq) if record.attempt and not aside else None
     body = _body(run, partial(function, **kwargs), is_async, attempt)
     supervised = scope.supervise(body) if scope else body
     if timeout is None:

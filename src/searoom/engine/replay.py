@@ -147,6 +147,7 @@ async def _verdict(run: _Rehearsal, event: Checked | Returned) -> Difference | N
     except ToolError as error:
         return Difference(run.id, step, "arguments", call, str(error))
     today = await gate.judge(run, record, spec, args, event.at, facts)
+    today = gate.confirmed(tool, args, today) if tool else today
     if today.action == action:
         return None
     why = f" ({', '.join(today.rules) or 'default'}: {today.reason})" if today.reason else ""

@@ -7,6 +7,7 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from searoom.core import offload
@@ -161,6 +162,11 @@ class ActiveRun(Writer):
                 budget.check_spending(run.usage())
 
     # The handle
+
+    @property
+    def files(self) -> frozenset[Path]:
+        paths = [policy.path for _, policy in self.policies.values()]
+        return frozenset(filter(None, [*paths, self.journal.db.path if self.journal.durable else None]))
 
     def context(self) -> Context:
         state, output = self.state, self.agent.output

@@ -49,7 +49,7 @@ class Scope:
 
     @property
     def idempotency_key(self) -> str:
-        return self.handle.call_key(self.path)
+        return self.handle.state.call_key(self.path)
 
     async def supervise(self, body: Awaitable[Any]) -> Any:
         """Run the tool's body, outlast its nested calls, and raise whatever stopped one of them."""

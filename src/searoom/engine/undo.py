@@ -17,7 +17,7 @@ from searoom.core.model import ToolSpec
 from searoom.core.state import State
 from searoom.core.tools import Tool, ToolContext
 from searoom.core.trail import CallRecord
-from searoom.core.values import Args, as_text
+from searoom.core.values import Args, Json, as_text
 from searoom.engine import loading
 from searoom.engine.host import Host
 from searoom.tools.define import reachable
@@ -46,13 +46,12 @@ async def undoing_agent(host: Host, agent: AgentSpec, target: str, own_id: str) 
 
     listed = [tool for toolset in agent.toolsets for tool in await toolset.tools()]
     known = reachable([*agent.tools.values(), *listed])[0]
+    originals = {each.subject: (states[each.run].call_key(each.path), each.result) for each in writes}
     tools: dict[str, Tool] = {}
     for record in writes:
         owner = host.agents.get(states[record.run].started.agent, agent)
         if (tool := owner.tools.get(record.tool) or known.get(record.tool)) and tool.undo:
-            tools[f"{record.tool}.undo"] = _compensation(
-                tool, tool.undo, {each.subject: each for each in writes}
-            )
+            tools[f"{record.tool}.undo"] = _compensation(tool, tool.undo, originals)
     planner = _UndoPlanner(writes, settled, set(tools))
     return AgentSpec(
         agent.name,
@@ -72,16 +71,16 @@ def _compensated(undo: State) -> set[str]:
     return {step.decision.goal for step in undo.steps if step.calls and step.calls[0].happened is not False}
 
 
-def _compensation(tool: Tool, undo: Callable[..., Any], writes: dict[str, CallRecord]) -> Tool:
+def _compensation(tool: Tool, undo: Callable[..., Any], originals: dict[str, tuple[str, Json]]) -> Tool:
     takes = inspect.signature(undo).parameters
     takes_all = any(each.kind is each.VAR_KEYWORD for each in takes.values())
 
     async def function(_context: ToolContext, **kwargs: Any) -> Any:
-        original = writes[_context.handle.state.steps[-1].decision.goal]
+        key, result = originals[_context.handle.state.steps[-1].decision.goal]
         if takes_all or "result" in takes:
-            kwargs["result"] = original.result
+            kwargs["result"] = result
         if name := context_parameter(undo):
-            kwargs[name] = _context
+            kwargs[name] = ToolContext(_context._scope, undoes=key)
         return await offload.call(undo, **kwargs)
 
     spec = ToolSpec(f"{tool.name}.undo", f"Undo a call to {tool.name}.", tool.spec.parameters)
@@ -94,6 +93,7 @@ def _compensation(tool: Tool, undo: Callable[..., Any], writes: dict[str, CallRe
         check=None,
         undo=None,
         preview=None,
+        confirm=None,
     )
 
 

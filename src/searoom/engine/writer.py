@@ -15,7 +15,6 @@ from searoom.core.events import Event, Requested, Resolved, Returned, Status, St
 from searoom.core.people import Matter, Resolution
 from searoom.core.state import State
 from searoom.core.store import Claim, Summary
-from searoom.core.values import digest
 from searoom.journal import limits
 
 if TYPE_CHECKING:
@@ -127,16 +126,13 @@ class Writer:
             if record.child and (top := self.host.active.get(self.top_id)):
                 top.withdraw(record.child)
             if not record.attempt and not record.child:
-                await limits.release(self.journal.db, self.call_key(record.path))
+                await limits.release(self.journal.db, self.state.call_key(record.path))
 
     async def end_cancelled(self, why: str = "The run was cancelled.") -> Stopped:
         self.withdraw()
         await self.abandon(why)
         word = self.state.cancelled
         return Stopped("cancelled", error=word.reason or None if word else why)
-
-    def call_key(self, path: str) -> str:
-        return digest([self.state.started.nonce, path], 32)
 
 
 def overdue(state: State) -> Resolved | None:

@@ -33,6 +33,7 @@ _Connection = psycopg.AsyncConnection[Row]
 
 class Postgres:
     dialect = "postgresql"
+    path = None
 
     def __init__(self, url: str) -> None:
         try:

@@ -23,6 +23,7 @@ class ToolOptions(TypedDict, total=False):
     check: Callable[..., Any] | None
     undo: Callable[..., Any] | None
     preview: Callable[..., Any] | None
+    confirm: Callable[[Args], str] | None
     untrusted: bool
     timeout: float | None
     name: str
@@ -45,7 +46,10 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         idempotent: Running it again with the same `ctx.idempotency_key` has no further effect.
         check: Takes the tool's arguments, and returns the call's result if it happened, else `None`.
         undo: Takes the tool's arguments and `result`, and compensates for the call.
-        preview: Takes the tool's arguments, and returns text for an approver, such as a diff.
+        preview: Takes the tool's arguments, and returns text for an approver, such as a diff. If it raises
+            `ToolError`, the call fails and nobody is asked.
+        confirm: Takes the arguments as a dict. If it returns a reason, a person must approve the call even
+            where the policy allows it.
         untrusted: Its results hold text that outsiders wrote, such as web pages or mail.
         timeout: Seconds after which a read fails, and a write's outcome is unknown.
         name: In place of the function's name.
@@ -84,6 +88,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         check=options.get("check"),
         undo=options.get("undo"),
         preview=options.get("preview"),
+        confirm=options.get("confirm"),
         untrusted=options.get("untrusted", False),
         timeout=options.get("timeout"),
         hidden=options.get("hidden", False),
