@@ -13,7 +13,6 @@ from searoom.models.calls import read_call, wire_id, wire_name
 from searoom.models.media import as_document, data_url
 from searoom.models.wire import Show, WireModel, array, count, encode
 
-_DIALECTS: dict[str, schemas.Dialect] = {"gemini": "gemini", "ollama": "grammar", "llamacpp": "grammar"}
 _ECHOED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 _FINISHES: dict[str, Any] = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
@@ -25,7 +24,7 @@ _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}
 
 class ChatModel(WireModel):
     path = "/chat/completions"
-    optional: ClassVar = {
+    optional: ClassVar = WireModel.optional | {
         "response_format": r"response.?format|json.?schema|grammar|structured output",
         "stream_options": r"stream_options|include_usage",
         "max_tokens": r"max_completion_tokens",
@@ -38,18 +37,13 @@ class ChatModel(WireModel):
         if request.tools:
             body["tools"] = self.tools(request.tools)
         if request.schema:
-            # Most servers hold the whole reply to the format, which leaves no way to call a tool.
-            shape = schemas.adapt(request.schema, _DIALECTS.get(self.prefix, "standard"))
-            closed = schemas.strict(shape) if openai else None
-            if "response_format" not in self.refused and (closed if openai else not request.tools):
-                form = {"name": "answer", "schema": closed or shape} | ({"strict": True} if closed else {})
+            if shape := self.enforceable(request, "response_format"):
+                form = {"name": "answer", "schema": shape} | ({"strict": True} if openai else {})
                 body["response_format"] = {"type": "json_schema", "json_schema": form}
             else:
                 system = schemas.with_shape(system, request.schema, bool(request.tools))
         if request.on_delta:
-            body["stream"] = True
-            if "stream_options" not in self.refused:
-                body["stream_options"] = {"include_usage": True}
+            body |= {"stream": True, "stream_options": {"include_usage": True}}
         if "max_tokens" in settings and (openai or "max_tokens" in self.refused):
             settings["max_completion_tokens"] = settings.pop("max_tokens")
         if self.prefix == "openrouter" and self.model.startswith("anthropic/"):
@@ -96,7 +90,7 @@ class ChatModel(WireModel):
         }
 
     def tool(self, tool: ToolSpec) -> Args:
-        shape = schemas.parameters(tool.parameters, _DIALECTS.get(self.prefix, "standard"))
+        shape = schemas.parameters(tool.parameters, self.dialect)
         function = {"name": wire_name(tool.name), "description": tool.description, "parameters": shape}
         return {"type": "function", "function": function}
 

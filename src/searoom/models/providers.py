@@ -44,7 +44,11 @@ PROVIDERS = {
     "openai": Provider(_RESPONSES, *_OPENAI),
     "openai-chat": Provider(_CHAT, *_OPENAI),
     "anthropic": Provider(
-        _MESSAGES, "https://api.anthropic.com", ("ANTHROPIC_BASE_URL",), ("ANTHROPIC_API_KEY",), "anthropic"
+        _MESSAGES,
+        "https://api.anthropic.com",
+        ("ANTHROPIC_BASE_URL",),
+        ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        "anthropic",
     ),
     "azure": Provider(_CHAT, *_AZURE, "/openai/v1"),
     "azure-responses": Provider(_RESPONSES, *_AZURE, "/openai/v1"),

@@ -21,7 +21,8 @@ from searoom.core.errors import ModelError, UsageError
 from searoom.core.messages import Message, Opaque
 from searoom.core.model import Delta, ModelReply, ModelRequest, ToolSpec
 from searoom.core.secrets import describe, scrub
-from searoom.core.values import Args, Json, as_text, clean, jsonable
+from searoom.core.values import Args, Json, as_text, clean, digest, jsonable
+from searoom.models import schemas
 from searoom.models.calls import checked, real_names
 from searoom.models.faults import Refused, fault
 from searoom.models.prices import Price, Tariff
@@ -31,6 +32,10 @@ log = logging.getLogger("searoom")
 Show = Callable[[str], None]
 MOST_BYTES = 64 << 20
 """The largest reply that is read."""
+_UNSUPPORTED = r"(?=.*\b{}\b).*(unsupported|not support|deprecated|not permitted)"
+_DIALECTS: dict[str, schemas.Dialect] = {"gemini": "gemini", "ollama": "grammar", "llamacpp": "grammar"}
+_AT_WORK = Delta()
+_FORMATS = ("response_format", "text", "output_config")
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
 
 
@@ -53,7 +58,11 @@ class WireModel:
     """A subclass says how a request is written, how a stream adds up to a plain reply, and how that is read."""
 
     path: ClassVar[str]
-    optional: ClassVar[dict[str, str]] = {}
+    optional: ClassVar[dict[str, str]] = {
+        "tool_choice": r"tool.choice",
+        "temperature": _UNSUPPORTED.format("temperature"),
+        "top_p": _UNSUPPORTED.format("top_p"),
+    }
     """Fields that a request can do without, each with the words by which a server refuses it."""
 
     def __init__(self, prefix: str, model: str, options: Options) -> None:
@@ -61,8 +70,11 @@ class WireModel:
         self.provider = provider = PROVIDERS[prefix]
         self.base_url = self._address(options.get("base_url") or variable(provider.url_variables))
         self.official = bool(provider.catalog) and (self.base_url == provider.url or not provider.url)
+        self.dialect = _DIALECTS.get(prefix, "standard")
         self.settings = dict(options.get("settings", {}))
         self._key = (options.get("api_key") or variable(provider.key_variables)).strip()
+        found = (name for name in provider.key_variables if variable((name,)))
+        self.key_variable = "api_key" if options.get("api_key") else next(found, provider.key_variables[0])
         self._headers = dict(options.get("headers", {}))
         # Ollama passes models with a cloud tag on to a paid service.
         local = re.match(r"https?://(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])([:/]|$)", self.base_url)
@@ -71,6 +83,7 @@ class WireModel:
         window = options.get("window", int(size) or None if size.isdecimal() else None)
         self.tariff = Tariff(provider.catalog, model, options.get("price", free), window)
         self.refused: set[str] = set()
+        self._warned = False
         self._form = f"{self.name} {self.official}"
         self._tools: dict[tuple[ToolSpec, ...], bytes] = {}
         self._client: tuple[Any, Any] = None, None
@@ -100,7 +113,7 @@ class WireModel:
 
     @cached_property
     def _problem(self) -> str:
-        address, key = self.provider.url_variables[0], self.provider.key_variables[0]
+        address, key = self.provider.url_variables[0], self.key_variable
         if not self.base_url:
             return f"{self.name} needs an address. Set {address}."
         try:
@@ -140,7 +153,7 @@ class WireModel:
     def connect(self, **arguments: Any) -> Any:
         from openai import AsyncOpenAI
 
-        if self.prefix.startswith("azure") and self._key.count(".") != 2:  # An Entra token is a JWT.
+        if self.provider.catalog == "azure" and self.key_variable != "AZURE_OPENAI_AD_TOKEN":
             arguments["default_headers"] = {"api-key": self._key, **self._headers}
         client = AsyncOpenAI(**arguments)
         if self.provider.catalog != "openai":
@@ -161,6 +174,18 @@ class WireModel:
             encoded = self._tools[tools] = encode([self.tool(each) for each in tools])
         return encoded
 
+    def enforceable(self, request: ModelRequest, field: str) -> Args | None:
+        """The request's schema as the server can enforce it through `field`, if it can.
+
+        Other servers than the provider's own hold the whole reply to it, which leaves no way to call a tool.
+        """
+        if not request.schema or (self.refused and f"{field} {digest(request.schema)}" in self.refused):
+            return None
+        shape = schemas.adapt(request.schema, self.dialect)
+        if self.official and self.provider.catalog in ("openai", "azure", "anthropic"):
+            return schemas.strict(shape)
+        return None if request.tools else shape
+
     def keep(self, data: Json) -> Opaque | None:
         return Opaque(self.name, jsonable(data)) if data else None
 
@@ -169,26 +194,30 @@ class WireModel:
         return opaque.data if opaque and opaque.provider == self.name else None
 
     def fault(self, body: Json, status: int = 0, headers: Any = None) -> ModelError:
-        name = self.provider.key_variables[0]
-        return fault(self.name, body, status, headers, key=self._key, key_variable=name)
+        return fault(self.name, body, status, headers, key=self._key, key_variable=self.key_variable)
 
     # One attempt
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         self.check()
+        dropped: set[str] = set()
         while True:
             settings = {**self.settings, **request.settings}
-            timeout = settings.pop("timeout", 900)
-            fields = {key: value for key, value in self.body(request, settings).items() if value is not None}
+            timeout = settings.pop("timeout", None)
+            body = self.body(request, settings)
+            fields = {key: body[key] for key in body if body[key] is not None and key not in self.refused}
             try:
                 reply = checked(self.name, await self._exchange(fields, timeout, request), request.tools)
             except Refused as error:
                 unwanted = (key for key, words in self.optional.items() if re.search(words, str(error), re.I))
-                field = next((key for key in unwanted if key in fields and key not in self.refused), None)
-                if field is None:
+                field = next((key for key in unwanted if key in fields), None)
+                # It may be only this one schema that the server cannot enforce.
+                refusal = f"{field} {digest(request.schema)}" if field in _FORMATS else field
+                if refusal is None or refusal in dropped:
                     raise
                 log.info("%s refuses %s, so requests go without it from now on.", self.name, field)
-                self.refused.add(field)
+                dropped.add(refusal)
+                self.refused.add(refusal)
                 continue
             if request.on_delta and reply.text and reply.finish != "stop":
                 request.on_delta(Delta(drop=True))
@@ -208,7 +237,7 @@ class WireModel:
         try:
             async with aclosing(await self._send(content, httpx2.Timeout(timeout, connect=10))) as response:
                 if "text/event-stream" in response.headers.get("content-type", ""):
-                    async with aclosing(self._events(response)) as events:
+                    async with aclosing(self._events(response, request.on_delta)) as events:
                         body = await self.gather(events, show)
                     if body is None:
                         raise ModelError(f"{self.name} ended its stream before the reply did.", "transient")
@@ -266,7 +295,9 @@ class WireModel:
             self._limit(len(body))
         return body
 
-    async def _events(self, response: Any) -> AsyncGenerator[Args, None]:
+    async def _events(
+        self, response: Any, on_delta: Callable[[Delta], None] | None
+    ) -> AsyncGenerator[Args, None]:
         import httpx2
 
         async with aclosing(aiter(httpx2.EventSource(response, max_event_size=MOST_BYTES))) as source:
@@ -276,6 +307,8 @@ class WireModel:
                     break
                 if data:
                     yield (event := self._parse(data, failed=each.event == "error"))
+                    if on_delta and event.get("type") != "ping":
+                        on_delta(_AT_WORK)
                     if event.get("type") in _LAST_EVENTS:
                         break
             # Reading to the end lets the connection be used again. The reply is whole either way.
@@ -310,8 +343,8 @@ class WireModel:
     def _warn_if_cut(self, request: ModelRequest, read: int) -> None:
         """Ollama drops the start of a long prompt silently. Only its count of tokens gives that away."""
         sent, window = _estimate(request), self.window or 4096
-        if sent > window and (read <= window or read < sent / 2) and "warned" not in self.refused:
-            self.refused.add("warned")
+        if sent > window and (read <= window or read < sent / 2) and not self._warned:
+            self._warned = True
             log.warning(
                 "%s was sent about %d tokens and read %d: Ollama drops what does not fit its context window."
                 " Set OLLAMA_CONTEXT_LENGTH, for the server and here, or resolve(model, window=...).",
