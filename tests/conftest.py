@@ -13,6 +13,8 @@ PROVIDER_VARIABLES = (
     "GEMINI_",
     "OPENROUTER_",
     "VLLM_",
+    "OLLAMA_",
+    "GOOGLE_API_KEY",
     "LLAMACPP_",
 )
 

@@ -25,6 +25,7 @@ from searoom.core.people import Request, Resolution
 from searoom.core.tools import Tool, Toolset
 from searoom.core.values import digest
 from searoom.journal.memory import MemoryJournal
+from searoom.middleware import Failover, Retry, Timeout
 from searoom.models import resolve
 from searoom.planners.loops import LoopGuard
 from searoom.planners.model import ModelPlanner
@@ -197,7 +198,8 @@ _SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}
 
 
 def _defaults(models: Sequence[Model]) -> list[Middleware]:
-    return [LargeResults(), ContextWindow(), LoopGuard()]
+    failover = [Failover(*models[1:])] if len(models) > 1 else []
+    return [LargeResults(), ContextWindow(), LoopGuard(), *failover, Retry(), Timeout()]
 
 
 def _expect(value: Any, attribute: str, name: str, wanted: str) -> None:

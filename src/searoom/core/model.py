@@ -70,7 +70,8 @@ class ModelRequest:
     turn: int = 0
     """How many times this run has called this model before."""
     on_delta: Callable[[Delta], None] | None = field(default=None, repr=False)
-    """Set when someone is watching: the model should stream, and pass each piece of text here."""
+    """Set when someone is watching: the model should stream, and pass each piece of text here.
+    An empty piece says that it is still at work."""
 
 
 @frozen
