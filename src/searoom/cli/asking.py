@@ -19,6 +19,7 @@ from searoom.core.errors import UsageError
 from searoom.core.values import Args, Json, canonical, shorten
 
 _PLAIN_COMMAND = re.compile(r"[\w \-./:,@%+='\"\[\]]+", re.ASCII)
+_VERB = re.compile(r"[a-z][a-z-]*")
 _RUNS_ANYTHING = re.compile(
     r"(.*/)?((ba|da|z|k|fi)?sh|python[\d.]*|node|deno|perl|ruby|php|awk|sed|find|xargs|env|sudo|doas|ssh|eval"
     r"|exec|command|nice|nohup|time|timeout|watch|npx|uvx|rm|dd)"
@@ -56,13 +57,13 @@ def _stem(command: str) -> str:
         return shlex.quote(command)
     if len(words) > 2 and words[1] == "-m" and "python" in words[0]:
         return shlex.join(words[:3]) + " …"
-    has_verb = len(words) > 1 and re.fullmatch(r"[a-z][a-z-]*", words[1])
+    has_verb = len(words) > 1 and _VERB.fullmatch(words[1])
     if _RUNS_ANYTHING.fullmatch(words[0]) or words[1:2] in (["run"], ["exec"]):
         return shlex.quote(command)
-    if has_verb or len(words) == 1:
-        return shlex.join(words[:2]) + (" …" if has_verb else "")
-    # Options may come before a verb, as in `git -C folder push`, so the first one is part of the kind.
-    return shlex.join(words[:2]) + " …" if words[1].startswith("-") else shlex.join(words[:1]) + " FILE …"
+    if has_verb:
+        return shlex.join(words[:2]) + " …"
+    # A verb may follow options, as in `git -C folder push`.
+    return shlex.quote(command) if any(map(_VERB.fullmatch, words[2:])) else shlex.join(words[:1]) + " …"
 
 
 @dataclass

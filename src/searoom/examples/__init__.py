@@ -39,5 +39,10 @@ DEMOS = {
             "browses, compares and recommends credit cards",
             "Recommend a card for travel with an annual fee under $100",
         ),
+        Demo(
+            "warranty",
+            "asks for the one fact that no document has",
+            "My kettle from order W-1042 has stopped working. Can I have a refund?",
+        ),
     )
 }

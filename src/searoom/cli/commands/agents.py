@@ -158,6 +158,9 @@ async def demo(
     catalog: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For cards: your own, as CSV or JSON.")
     ] = None,
+    planner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For warranty: adaptive, or flat, which never asks.")
+    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
     talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
     thread: ThreadOption = None,
@@ -171,7 +174,8 @@ async def demo(
         name, message = "cards", name
     if name not in DEMOS:
         raise NotFound(f'There is no demo "{name}".{suggest(name, DEMOS)}')
-    origin = Origin(name, model, {"catalog": str(catalog.absolute())} if catalog else {})
+    options = {"catalog": catalog and catalog.absolute(), "planner": planner}
+    origin = Origin(name, model, {option: str(value) for option, value in options.items() if value})
     if talk and (as_json or message is not None):
         raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
     if talk:

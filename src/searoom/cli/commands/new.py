@@ -27,7 +27,7 @@ _TEST = """from {name} import build
 
 def test_it_answers_with_no_model():
     run = build().run_sync({message})
-    assert run.status == "done"
+    assert run.status in ("done", "waiting")
     assert run.calls and all(call.ok for call in run.calls)
 """
 _README = """# {title}

@@ -1,0 +1,27 @@
+"""The card assistant: it browses, looks up, compares and recommends credit cards."""
+
+from __future__ import annotations
+
+import os
+
+from searoom import Agent, Budget
+from searoom.models import Model
+
+from .catalog import Catalog
+from .planning import INSTRUCTIONS, card_planner
+from .tools import card_tools
+
+__all__ = ["build"]
+
+
+def build(model: Model | str | None = None, catalog: str | os.PathLike[str] | None = None) -> Agent[str]:
+    """With no model it runs on rules and templates. `catalog` is a CSV or JSON file of your own cards."""
+    cards = Catalog(catalog)
+    return Agent(
+        model,
+        name="cards",
+        instructions=INSTRUCTIONS,
+        tools=card_tools(cards),
+        planner=card_planner(cards, with_model=model is not None),
+        budget=Budget(steps=12),
+    )

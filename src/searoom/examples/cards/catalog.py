@@ -1,0 +1,172 @@
+"""The cards. Those that come with the demo are invented."""
+
+from __future__ import annotations
+
+import os
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from searoom import ToolError
+
+from .sheets import CatalogError, number, read_records
+
+SHIPPED = Path(__file__).with_name("cards.csv")
+GENERAL = "everyday"
+WORDS = {
+    "groceries": "grocery|groceries|supermarkets?",
+    "travel": r"travel\w*|flights?|fly|flying|hotels?|airlines?|trips?|holidays?|vacations?|miles",
+    "dining": "dining|dine|restaurants?|eat(?:ing)? out|takeaways?|takeout",
+    "fuel": "fuel|gas|petrol|gasoline|diesel",
+    "online": "online|internet",
+    GENERAL: "everyday|every day|everything(?: else)?|general|base|other|cash ?back|flat",
+}
+"""How people, and the headings of their files, name each kind of spending."""
+_HEADINGS = {
+    "name": "(credit )?(card |product )?name|(credit )?card|product|title",
+    "annual_fee": "(annual|yearly) (fees?|cost)|fees?",
+    "foreign_fee": "(foreign|fx)( transaction| exchange)?( fees?)?",
+    "apr": "apr|interest( rate)?",
+    "benefits": "benefits?|perks?|features?",
+    "good_for": "(best|good) for|category|categories|tags?|type",
+    "rewards": "rewards?( rates?)?",
+}
+_REWARD = r"\b(rewards?|cash ?back|rates?|points|multiplier)\b"
+
+
+@dataclass
+class Card:
+    name: str
+    annual_fee: float | None = None
+    foreign_fee: float | None = None
+    apr: float | None = None
+    rewards: dict[str, float] = field(default_factory=dict)
+    """Per cent back, by kind of spending."""
+    benefits: list[str] = field(default_factory=list)
+    good_for: list[str] = field(default_factory=list)
+    details: dict[str, str] = field(default_factory=dict)
+    """Whatever else the file says."""
+
+    def rate(self, kind: str) -> float:
+        return self.rewards.get(kind, self.rewards.get(GENERAL, 0))
+
+    def yearly_value(self, spending: list[str], monthly: float) -> float:
+        return round(sum(map(self.rate, spending)) * monthly * 12 / 100 - (self.annual_fee or 0), 2)
+
+
+class Catalog:
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        path = Path(path or SHIPPED)
+        self.cards: dict[str, Card] = {}
+        for place, fields in read_records(path, lambda heading: _meaning(heading) == "name"):
+            try:
+                card = _card(fields)
+            except ValueError as error:
+                raise CatalogError(f"{path.name}, {place}: {error}.") from error
+            if self.cards.setdefault(folded(card.name), card) != card:
+                raise CatalogError(
+                    f'{path.name}, {place}: a different "{card.name}" came earlier. Rename one.'
+                )
+        if not self.cards:
+            raise CatalogError(f"{path.name} has no cards. Add a row for each, below the header.")
+        kinds = {kind: None for card in self.cards.values() for kind in (*card.rewards, *card.good_for)}
+        self.kinds = list(dict.fromkeys([*WORDS, *kinds]))
+        self.benefits = {folded(each): each for card in self.cards.values() for each in card.benefits}
+
+    def find(self, name: str) -> Card:
+        key = folded(name)
+        bare = re.sub(r"^the | (credit )?card$", "", key)
+        near = [each for each in self.cards if each in (key, bare)]
+        near = near or [each for each in self.cards if bare and f" {bare} " in f" {each} "]
+        near = near or get_close_matches(bare, self.cards, cutoff=0.85)
+        if len(near) != 1:
+            raise ToolError("No one card in the catalogue has that name.")
+        return self.cards[near[0]]
+
+
+def folded(text: str) -> str:
+    """Lower-case words with no accents or punctuation, for matching."""
+    bare = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return " ".join(re.findall(r"[^\W_]+|\+", bare.casefold()))
+
+
+def _heading(text: str) -> str:
+    words = folded(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", re.sub(r"\(.*\)|\[.*\]", "", text[:200])))
+    return re.sub(r" (pct|percent|usd|eur|gbp)$", "", words)
+
+
+def _meaning(heading: str) -> str:
+    words = _heading(heading)
+    return next(
+        (name for name, pattern in _HEADINGS.items() if re.fullmatch(pattern.replace(" ", " ?"), words)), ""
+    )
+
+
+def _kind(text: str) -> str:
+    words = " ".join(re.sub(_REWARD, "", _heading(text)).split()) or GENERAL
+    return next(
+        (kind for kind, pattern in WORDS.items() if re.fullmatch(f"({pattern})( shopping)?", words)), words
+    )
+
+
+def _items(value: Any) -> list[str]:
+    text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
+    parts = re.split(r"[;|\n]" if isinstance(value, list) or re.search(r"[;|\n]", text) else ", ", text)
+    return [" ".join(part.split()) for part in parts if part.strip()]
+
+
+def _card(fields: dict[str, Any]) -> Card:
+    card = Card("")
+    for heading, value in fields.items():
+        if value is not None and str(value).strip().lower() not in ("", "-", "n/a", "null"):
+            try:
+                _fill(card, heading, value)
+            except ValueError as error:
+                raise ValueError(f"{heading} {error}") from None
+    if not folded(card.name):
+        raise ValueError("this card has no name. Give it one, or remove it")
+    return card
+
+
+def _fill(card: Card, heading: str, value: Any) -> None:
+    match _meaning(heading):
+        case "name" if not card.name:
+            card.name = " ".join(str(value).split())
+        case "annual_fee" | "foreign_fee" as name:
+            setattr(card, name, number(value, money=name == "annual_fee"))
+        case "apr" if not re.search(r"\d\s*%?\s*(-|–|to)\s*\d", str(value)):  # A range is kept as a detail.
+            card.apr = number(value)
+        case "benefits":
+            card.benefits += _items(value)
+        case "good_for":
+            card.good_for += map(_kind, _items(value))
+        case "rewards" if isinstance(value, dict):
+            for kind, rate in value.items():
+                _reward(card, kind, rate)
+        case "rewards":
+            for item in _items(value):
+                if found := re.fullmatch(
+                    r"([^\d]*?)[\s:=]*([\d.,]+)\s*[%x]?(?:\s+(?:back )?(?:on |at )?(\D+))?", item
+                ):
+                    _reward(card, found[1] or found[3] or GENERAL, found[2])
+                else:
+                    card.benefits.append(item)
+        case "" if _kind(heading) in WORDS or (
+            re.search(_REWARD, _heading(heading)) and str(value)[0].isdigit()
+        ):
+            _reward(card, heading, value)
+        case _:
+            card.details[_heading(heading)] = (
+                "; ".join(_items(value)) if isinstance(value, list) else str(value)
+            )
+
+
+def _reward(card: Card, kind: str, value: Any) -> None:
+    rate = number(value.removesuffix("x") if isinstance(value, str) else value)
+    if rate is not None and (rate > 100 or (0 < rate < 0.1 and "%" not in str(value))):
+        raise ValueError(f'"{value}" does not look like a percentage. Write 3 or 3% for three per cent')
+    if rate is not None:
+        card.rewards[_kind(kind)] = rate

@@ -1,0 +1,165 @@
+"""Rules read a request, and a model only if they cannot. Code then chains the calls and words the answer."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict, replace
+from typing import Any
+
+from searoom import Act, Answer, Ask, Call, Context, Decision, NoPlan, Planner
+from searoom.planners import HybridPlanner, ModelPlanner, RulePlanner
+
+from . import wording
+from .catalog import GENERAL, Catalog
+from .reading import MAX_READ, Wish, read
+
+SHORTLIST = 3
+INSTRUCTIONS = (
+    "You help people choose a new credit card from a catalogue. You cannot see accounts, payments or cards"
+    ' that people already have: for those, and anything else, answer "no".'
+)
+EXAMPLES: list[tuple[str, Call | Answer]] = [
+    ("Why is my payment still pending?", Answer("no")),
+    (
+        "I drive a lot and eat at cafes. What would suit me?",
+        Call("recommend_card", {"spending": ["dining", "fuel"]}),
+    ),
+    ("My card has not come yet.", Answer("no")),
+    ("What have you got?", Call("list_cards")),
+    ("Is there a charge for taking out cash?", Answer("no")),
+    ("Help me pick one.", Call("recommend_card", {"spending": []})),
+    ("How do I change my address?", Answer("no")),
+]
+_INTENTS = {
+    "list_cards": "browse",
+    "get_card": "look_up",
+    "compare_cards": "compare",
+    "recommend_card": "recommend",
+}
+
+
+def card_planner(catalog: Catalog, *, with_model: bool) -> Planner:
+    def read_request(context: Context) -> Decision | None:
+        wish = _wish(context, catalog)
+        return _begin(wish, context) if wish.intent else None
+
+    def out_of_scope(context: Context) -> Decision:
+        return Answer(wording.OUT_OF_SCOPE if with_model else wording.NOT_UNDERSTOOD)
+
+    readers: list[Planner] = [ModelReader(catalog)] if with_model else []
+    return HybridPlanner(RulePlanner(use_result, read_request), *readers, RulePlanner(out_of_scope))
+
+
+def _wish(context: Context, catalog: Catalog) -> Wish:
+    answers = [each.content for each in context.messages if each.role == "assistant" and each.content]
+    wish = read(context.message, catalog, answers[-1] if answers else "")
+    asked = context.steps and isinstance(context.steps[-1].decision, Ask)
+    if asked and wish.intent in ("", "recommend"):
+        # This is the reply to our question, so it only adds to what was asked for.
+        before = Wish(**context.notes["wish"])
+        return replace(wish, intent=before.intent, monthly=wish.monthly or before.monthly)
+    return wish
+
+
+def _begin(wish: Wish, context: Context) -> Decision:
+    """The first step towards a wish. It goes into the notes, for the steps that follow."""
+    asked_before = any(isinstance(step.decision, Ask) for step in context.steps)
+    decision: Decision
+    match wish.intent:
+        case "greet":
+            decision = Answer(wording.HELP)
+        case "look_up" if wish.names:
+            decision = _call("get_card", name=wish.names[0])
+        case "compare" | "recommend" if len(wish.names) > 1:
+            decision = _call("compare_cards", names=wish.names)
+        case "look_up" | "compare" if wish.names or wish.intent == "look_up":
+            decision = Answer(wording.UNKNOWN_CARD)
+        case "compare" if not wish.spending and not wish.filters:
+            decision = Answer(wording.UNKNOWN_CARD) if asked_before else Ask(wording.WHICH_CARDS)
+        case "recommend" if not wish.spending and not wish.filters and not asked_before:
+            decision = Ask(wording.WHICH_SPENDING)
+        case "recommend" if not wish.filters:
+            decision = _call("recommend_card", spending=wish.spending or [GENERAL], monthly=wish.monthly)
+        case _:
+            spending = wish.spending or (None if wish.intent == "browse" else [GENERAL])
+            decision = _call("list_cards", **wish.filters, spending=spending, monthly=wish.monthly)
+    found = {name: value for name, value in asdict(wish).items() if value}
+    # Notes merge, so a filter from before the user last spoke has to be cleared by name.
+    cleared = dict.fromkeys(context.notes.get("wish", {}).get("filters", {})) | wish.filters
+    evidence = [f"the request reads as {json.dumps(found, ensure_ascii=False)}"]
+    return replace(decision, notes={"wish": asdict(wish) | {"filters": cleared}}, evidence=evidence)
+
+
+def use_result(context: Context) -> Decision | None:
+    """Filter, then compare, then recommend, as far as the wish needs; and answer from the last result."""
+    if not context.since_message or not context.results:
+        return None
+    call, wish = context.results[0], Wish(**context.notes["wish"])
+    if not call.ok:
+        return Answer(wording.UNKNOWN_CARD)
+    result, spending = call.result, wish.spending or [GENERAL]
+    if call.tool == "get_card":
+        return Answer(wording.description(result))
+    if call.tool == "recommend_card":
+        return Answer(wording.recommendation(result, wish.filters))
+    if call.tool == "compare_cards" and wish.intent == "compare":
+        return Answer(wording.comparison(result))
+    names = [card["name"] for card in (result["cards"][:SHORTLIST] if call.tool == "list_cards" else result)]
+    if call.tool == "list_cards" and len(names) > 1 and wish.intent != "browse":
+        return _call("compare_cards", names=names)
+    if names and wish.intent == "recommend":
+        return _call("recommend_card", spending=spending, among=names, monthly=wish.monthly)
+    return Answer(wording.listing(result, wish.filters))
+
+
+def _call(tool: str, **args: Any) -> Act:
+    return Act([Call(tool, {name: value for name, value in args.items() if value is not None})])
+
+
+class ModelReader:
+    """Has a model choose a tool, from a short menu. Its own words are never shown, and figures are read by code."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self.catalog = catalog
+        settings = {"max_tokens": 60, "temperature": 0}
+        self.planner = ModelPlanner(
+            mode="schema", ask=False, escalate=False, examples=EXAMPLES, settings=settings
+        )
+        self.menu: dict[str, dict[str, Any]] = {
+            "list_cards": {},
+            "get_card": {"name": {"type": "string"}},
+            "compare_cards": {"names": {"type": "array", "items": {"type": "string"}}},
+            "recommend_card": {"spending": {"type": "array", "items": {"enum": catalog.kinds}}},
+        }
+
+    async def plan(self, context: Context) -> Decision:
+        if len(context.message) > MAX_READ:
+            return NoPlan("The message is too long to be a question about cards.")
+        tools = tuple(
+            replace(
+                tool,
+                parameters={
+                    "type": "object",
+                    "properties": fields,
+                    "required": [*fields],
+                    "additionalProperties": False,
+                },
+            )
+            for tool in context.tools
+            if (fields := self.menu.get(tool.name)) is not None
+        )
+        said = [each for each in context.messages if each.role == "user"][-1:]
+        chosen = await self.planner.plan(replace(context, tools=tools, messages=said))
+        if not isinstance(chosen, Act) or not chosen.calls or chosen.calls[0].tool not in _INTENTS:
+            return NoPlan("No tool fits the request.", by=chosen.by)
+        call, wish = chosen.calls[0], _wish(context, self.catalog)
+        wish.intent = _INTENTS[call.tool]
+        wish.names = wish.names or _texts(call.args.get("names") or call.args.get("name"))
+        wish.spending = wish.spending or [
+            kind for kind in _texts(call.args.get("spending")) if kind in self.catalog.kinds
+        ]
+        return replace(_begin(wish, context), by=chosen.by, options=chosen.options)
+
+
+def _texts(value: Any) -> list[str]:
+    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]

@@ -1,0 +1,172 @@
+"""What patterns can tell about a request. Where they are unsure of its intent, they leave it empty."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from .catalog import WORDS, Catalog, folded
+from .sheets import number
+
+MAX_READ = 2000
+_AMOUNT = r"[$€£]?\s?(\d[\d,]{0,8}(?:\.\d\d?)?)"
+_FEE_LIMIT = rf"(under|below|less than|at most|up to|no more than|max(?:imum)?(?: of)?|<=?) ?{_AMOUNT}(?![\d,%]| ?(?:a|per|/) ?month)"
+_NO_FEE = r"\b(?:no|without(?: an?| any)?|zero|0|(?:t|never|not|hate) (?:want |like )?(?:to )?(?:pay(?:ing)? )?(?:an? |any )?) ?(?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
+_NO_FOREIGN_FEE = r"\b(?:no|without(?: an?| any)?|zero|or) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
+_NEGATED = r"\b(?:not|never|t|no|rarely|hardly|except|instead of)(?: (?:really|often|much|ever|for|on|buy|spend|care|about))* $"
+_TROUBLE = (
+    r"\b(?:my (?:\w+ )?(?:card|account)|mine|pin|lost|stolen|declined|charged|refund\w*|transfers?|top(?:ped)? up|atms?|virtual"
+    r"|disposable|physical|activat\w+|arriv\w+|deliver(?:ed)?|expir\w+|broken|replace\w*|statement|tracking number|currenc\w+|countr\w+|support(?:ed)?|accept\w*)\b"
+)
+_RECOMMEND = r"\b(?:recommend\w*|suggest\w*|best|better|(?:which|what|good|right) (?:\w+ )?card|(?:need|want|looking for|find me) an? (?:\w+ ){0,2}card)\b"
+_BROWSE = r"\b(?:list|show|browse|see|what|which|all|any|available)\b.*\b(?:cards|catalog(?:ue)?)\b|^(?:list|browse|cards)$"
+_PREFERENCE = r"\bi (?:\w+ ){0,2}(?:prefer|spend|hate)\b|\bi (?:mostly|mainly|usually|never|don t want)\b|^remember\b|\bmost of my\b"
+_COMMON = frozenset(
+    re.findall(
+        r"\w+",
+        "the a and or of on for with no card cards credit cash back rate low plus rewards reward first access cover free bank best new",
+    )
+)
+
+
+@dataclass
+class Wish:
+    intent: str = ""
+    """`browse`, `look_up`, `compare`, `recommend` or `greet`."""
+    names: list[str] = field(default_factory=list)
+    spending: list[str] = field(default_factory=list)
+    filters: dict[str, Any] = field(default_factory=dict)
+    monthly: float | None = None
+
+
+def read(message: str, catalog: Catalog, last_answer: str = "") -> Wish:
+    if len(message) > MAX_READ:
+        return Wish()
+    names, text = named(message, catalog)
+    benefit = _benefit(text, catalog)
+    wish = Wish("", names, _spending(text.replace(benefit, "") if benefit else text, catalog))
+    wish.filters = _fees(message.lower(), text) | ({"benefit": benefit} if benefit else {})
+    if found := re.search(
+        rf"{_AMOUNT} ?(?:dollars )?(?:(?:a|per|each|every|/) ?month|monthly)", message.lower()
+    ):
+        wish.monthly = _amount(found[1]) if len(wish.spending) < 2 else None
+    earlier = named(last_answer, catalog, whole=True)[0]
+    if not wish.spending and not wish.filters and not re.search(_TROUBLE, text):
+        if not names and re.search(r"\bcompare (?:them|those|these|the (?:top|first))\b", text):
+            wish.names = earlier[: 2 if "two" in text else 3]
+        elif len(names) < 2 and re.search(r"\b(?:about|does|compare|is) (?:it|that|this)\b|\bits\b", text):
+            wish.names = list(dict.fromkeys(earlier[:1] + names)) if "compare" in text or not names else names
+    wish.intent = _intent(text, wish, follows=bool(earlier))
+    return wish
+
+
+def _intent(text: str, wish: Wish, *, follows: bool) -> str:
+    def says(pattern: str) -> bool:
+        return bool(re.search(pattern, text))
+
+    wanted, about_cards = bool(wish.spending or wish.filters), says(r"\bcards?\b")
+    if len(wish.names) > 1:
+        return "recommend" if wish.spending or says(_RECOMMEND) else "compare"
+    if says(r"\b(?:compare|versus|vs|difference between)\b") and (
+        wish.names or (about_cards and not says(_TROUBLE))
+    ):
+        return "compare"
+    if says(_TROUBLE) and not (says(r"\brecommend") and wanted) and not (wish.names and says("benefit|perk")):
+        return ""
+    if wish.names:
+        return "look_up"
+    if says(r"^(?:hi|hello|hey|help|what can you do|thanks|thank you)(?: there)?$"):
+        return "greet"
+    if "lowest" in wish.filters or (says(_BROWSE) and not says("recommend|suggest")):
+        return "browse"
+    if (
+        wish.filters
+        and about_cards
+        and not wish.spending
+        and not says(f"recommend|suggest|best|{_PREFERENCE}")
+    ):
+        return "browse"
+    if says(_RECOMMEND) and (about_cards or wanted or says(r"recommend(?: something| one)?$")):
+        return "recommend"
+    if wanted and (
+        says(r"\bcards? (?:for|with)\b")
+        or says(_PREFERENCE)
+        or (follows and says(r"^(?:and|what about|how about)\b"))
+    ):
+        return "recommend"
+    return "look_up" if says(r"^(?:tell me about|describe|look up) .*\bcard$") else ""
+
+
+def named(message: str, catalog: Catalog, *, whole: bool = False) -> tuple[list[str], str]:
+    """The cards that a text names, in its order, and the rest of its words."""
+    text, places = f" {folded(message)} ", dict[str, int]()
+    words = Counter(word for key in catalog.cards for word in set(key.split()))
+    capitals = set(folded(" ".join(re.findall(r"(?<=\w )[A-Z]\w+", message))).split())
+    aliases = {key: key for key in sorted(catalog.cards, key=len, reverse=True)}
+    for key in () if whole else catalog.cards:
+        for place, word in enumerate(key.split()):
+            telling = (
+                words[word] == 1 and len(word) > 3 and word not in _COMMON and not _spending(word, catalog)
+            )
+            if telling and (place == 0 or word in capitals):
+                aliases.setdefault(word, key)
+    for alias, key in aliases.items():
+        if (place := text.find(f" {alias} ")) >= 0:
+            places.setdefault(catalog.cards[key].name, place)
+            text = text.replace(f" {alias} ", " " * (len(alias) + 2))
+    return sorted(places, key=places.__getitem__), " ".join(text.split())
+
+
+def _spending(text: str, catalog: Catalog) -> list[str]:
+    return [
+        kind
+        for kind in catalog.kinds
+        for found in [re.search(rf"\b(?!other|base)(?:{WORDS.get(kind, re.escape(kind))})\b", text)]
+        if found and not re.search(_NEGATED, text[: found.start()])
+    ]
+
+
+def _benefit(text: str, catalog: Catalog) -> str:
+    """The longest stretch of the request that is also in the name of a benefit."""
+    words, known = text.split(), f" {' | '.join(catalog.benefits)} "
+    for size in (3, 2, 1):
+        for start in range(len(words) - size + 1):
+            part = words[start : start + size]
+            telling = [
+                word
+                for word in part
+                if word not in _COMMON and len(word) > 3 and not _spending(word, catalog)
+            ]
+            # One word, such as "purchase", only names a benefit where a card is said to have it.
+            sure = size > 1 or {"with", "have", "has", "offer", "offers", "include", "includes"} & {
+                *words[max(start - 2, 0) : start]
+            }
+            whole = not {part[0], part[-1]} & {"a", "and", "the", "with", "for"}
+            if telling and sure and whole and f" {' '.join(part)} " in known:
+                return " ".join(part)
+    return ""
+
+
+def _fees(raw: str, text: str) -> dict[str, Any]:
+    filters: dict[str, Any] = {}
+    if re.search(_NO_FEE, text):
+        filters["max_annual_fee"] = 0
+    elif (found := re.search(_FEE_LIMIT, raw)) and (limit := _amount(found[2])) is not None:
+        strict = found[1] in ("under", "below", "less than", "<")
+        filters["max_annual_fee"] = max(round(limit - 0.01 * strict, 2), 0)
+    if re.search(_NO_FOREIGN_FEE, text):
+        filters["no_foreign_fee"] = True
+    if re.search(r"\bcards?\b", text) and (
+        low := re.search(r"\blow(?:est)? (apr|interest|(?:annual )?fee)|cheapest", text)
+    ):
+        filters["lowest"] = "apr" if low[1] in ("apr", "interest") else "annual_fee"
+    return filters
+
+
+def _amount(text: str) -> float | None:
+    with suppress(ValueError):
+        return number(text.rstrip(","), money=True)
+    return None
