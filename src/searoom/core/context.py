@@ -8,6 +8,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, Protocol
 
 from searoom.core.decisions import Decision
+from searoom.core.errors import RunError
 from searoom.core.messages import Message
 from searoom.core.model import Model, ModelReply, ToolSpec, Usage
 from searoom.core.people import User
@@ -61,6 +62,15 @@ class Context:
     @property
     def usage(self) -> Usage:
         return self._run.usage()
+
+    @property
+    def has_model(self) -> bool:
+        """Whether the agent, or one above it, has a model for `generate` to use."""
+        try:
+            self._run.model()
+        except RunError:
+            return False
+        return True
 
     @property
     def now(self) -> float:
