@@ -20,6 +20,7 @@ VARIABLES = ("args", "user", "now", "tool", "effect", "agent", "run", "thread", 
 HISTORY = ("called", "succeeded", "last", "count", "total")
 PROVENANCE = ("from_user", "from_tool", "trusted")
 _NATIVE = {"has": 1, "string": 1, "double": 1, "contains": 2, "startsWith": 2, "endsWith": 2, "matches": 2}
+BUILT_IN = frozenset({*HISTORY, *PROVENANCE, *FUNCTIONS, *_NATIVE, *MACROS})
 _USER = ("id", "roles", "attributes")
 _FOREIGN = {"and": "&&", "or": "||", "not": "!", "True": "true", "False": "false", "None": "null", "=": "=="}
 
@@ -62,10 +63,7 @@ class Expression:
     def __call__(self, proposal: Proposal) -> Any:
         variables = {name: _variable(name, getattr(proposal, name)) for name in self.variables}
         methods = {name: partial(method, proposal) for name, method in self._methods.items()}
-        try:
-            return self._execute(variables, methods)
-        except _Absent as error:
-            raise SearoomError(f"there is no field {error}") from None
+        return self._execute(variables, methods)
 
     def settled(self, user: User, tool: str, effect: str) -> bool | None:
         """Its value if these alone decide it. CEL's `&&` and `||` pass over the names that are left out."""
@@ -92,7 +90,7 @@ class Expression:
             value = self._program.execute({**variables, **functions, "_index": narrow})
         except Exception as error:
             if not failures:
-                raise _Absent(error) if isinstance(error, KeyError) else _explained(error) from None
+                raise _explained(error) from None
         if failures:
             raise failures[0]
         return narrow(value)
@@ -133,8 +131,7 @@ class Expression:
                 self.guards.add(str(parts[0][-1]))
             return name
         else:
-            known = [*self._facts, *HISTORY, *PROVENANCE, *FUNCTIONS, *_NATIVE, *MACROS]
-            close = suggest(name, known)
+            close = suggest(name, [*self._facts, *BUILT_IN])
             advice = close if "Did you" in close else f' Pass it as facts={{"{name}": function}}.'
             raise UsageError(f'there is no fact or function "{name}".{advice}')
         return alias
@@ -182,11 +179,9 @@ class Expression:
             raise UsageError(f'{name} has no field "{path[0]}". Use {name} itself.')
 
 
-class _Absent(Exception):
-    pass
-
-
 def _explained(error: Exception) -> SearoomError:
+    if isinstance(error, KeyError):
+        return SearoomError(f"there is no field {error!s:.80}")
     if isinstance(error, TypeError):
         return SearoomError("an operator got a null, a NaN or values of different types")
     return SearoomError(str(error).split(". ")[0][:200])

@@ -20,7 +20,7 @@ def seconds(text: str) -> float:
     return -total if text.startswith("-") else total
 
 
-def _timestamp(value: str | float | datetime) -> datetime:
+def timestamp(value: str | float | datetime) -> datetime:
     if isinstance(value, int | float):
         return datetime.fromtimestamp(value, UTC)
     moment = datetime.fromisoformat(value) if isinstance(value, str) else value
@@ -54,7 +54,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "upperAscii": lambda text: text.encode().upper().decode(),
     "trim": lambda text: text.strip(),
     "split": lambda text, separator: text.split(separator),
-    "timestamp": _timestamp,
+    "timestamp": timestamp,
     "duration": lambda text: timedelta(seconds=seconds(text)),
     "getFullYear": _part(lambda moment: moment.year),
     "getMonth": _part(lambda moment: moment.month - 1),

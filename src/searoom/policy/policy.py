@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import copy
 import dataclasses
 import inspect
 import math
 import os
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from pathlib import Path
 from typing import Any, Self
 
 from searoom.core import offload
@@ -70,8 +72,9 @@ class Policy:
         name: str = "the policy",
     ) -> None:
         self.name, self._label = name, version
+        self.path: Path | None = None
         with within(name):
-            self._facts = _checked_facts({} if facts is None else facts)
+            self.facts = _checked_facts({} if facts is None else facts)
             self._patience = duration("fact_timeout", fact_timeout)
             self._default = _checked_default({} if default is None else default)
             self.operators = None if operators is None else people("operators", operators)
@@ -94,7 +97,15 @@ class Policy:
             for key in found.keys() - {"rules", "limits"}:
                 if found[key] is None:
                     raise UsageError(f'"{key}" has no value. Give it one, or leave it out.')
-        return cls(**found, facts=facts, name=str(path))
+        policy = cls(**found, facts=facts, name=str(path))
+        policy.path = Path(path).expanduser().resolve()
+        return policy
+
+    def with_facts(self, facts: Facts) -> Self:
+        """A copy in which some facts are looked up by other functions, such as a test's."""
+        changed = copy.copy(self)
+        changed.facts = self.facts | _checked_facts(facts)
+        return changed
 
     def _add(self, kind: type[Rule | Limit], listed: Any) -> None:
         word = kind.__name__.lower()
@@ -106,7 +117,7 @@ class Policy:
             with within(f'{self.name}, {word} "{name!s:.80}"' if name else f"{self.name}, {word} {number}"):
                 item = build(kind, given)
                 clause = (
-                    from_rule(item, self._facts, operators) if kind is Rule else from_limit(item, self._facts)
+                    from_rule(item, self.facts, operators) if kind is Rule else from_limit(item, self.facts)
                 )
                 if self._clauses.setdefault(clause.place, clause) is not clause:
                     raise UsageError(f"another {word} has the same id.")
@@ -206,13 +217,15 @@ class Policy:
 
     async def _look_up(self, wanted: Wanted) -> Any:
         name = wanted.name
-        if name not in self._facts:
-            raise SearoomError(f'there is no fact "{name}".{suggest(name, self._facts)}')
+        if name not in self.facts:
+            raise SearoomError(f'there is no fact "{name}".{suggest(name, self.facts)}')
         timer = asyncio.timeout(self._patience)
         try:
             async with timer:
-                found = jsonable(await offload.call(self._facts[name], *wanted.arguments))
-        except Exception as error:
+                found = jsonable(await offload.call(self.facts[name], *wanted.arguments))
+        except (Exception, asyncio.CancelledError, SystemExit) as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
             cause = f"no answer in {self._patience:g} s" if timer.expired() else describe(error)
             raise SearoomError(f"the fact {wanted.key:.200} failed ({cause})") from None
         if len(as_text(found)) > MAX_FACT_SIZE:

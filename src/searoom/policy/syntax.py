@@ -15,7 +15,7 @@ from searoom.core.errors import UsageError
 MAX_LENGTH = 4000
 MAX_DEPTH = 16
 MAX_OPERATORS = 250
-EXACT = 2**53
+EXACT = 2**53 - 1
 """A larger integer is an id, not an amount, and a double would round it."""
 MACROS = frozenset({"all", "exists", "exists_one", "map", "filter"})
 KEYWORDS = frozenset({"true", "false", "null", "in"})
@@ -134,6 +134,8 @@ def widen(value: Any) -> Any:
     """A value as CEL should see it."""
     kind = type(value)
     if kind is int:
+        if abs(value) >= 2**63:
+            raise ValueError("an integer has more than 63 bits, so CEL would round it")
         return float(value) if abs(value) <= EXACT else value
     if kind is dict:
         return {key: widen(item) for key, item in value.items()}

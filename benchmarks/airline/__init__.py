@@ -1,0 +1,1 @@
+"""The airline rules of tau-bench as a policy, tried on recorded episodes."""
