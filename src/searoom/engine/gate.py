@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from searoom.core.authority import Case, Verdict
+from searoom.core.authority import Authority, Case, Verdict
 from searoom.core.docket import rejection_key
 from searoom.core.errors import Suspended
 from searoom.core.events import Checked, Resolved
@@ -22,6 +22,8 @@ from searoom.journal import limits
 
 if TYPE_CHECKING:
     from searoom.engine.run import ActiveRun
+
+_STRICTNESS = ("allow", "ask", "deny")
 
 
 async def admit(
@@ -95,40 +97,59 @@ async def judge(
     run: ActiveRun, record: CallRecord, tool: ToolSpec, args: Args, now: float, facts: Args | None = None
 ) -> Verdict:
     """The verdict of the run's own policy and of all its parents', so that a child can only narrow."""
-    secrets = (
-        await run.vault.secrets()
-        if run.top.state.started.screened or PLACEHOLDER.search(as_text(args))
-        else {}
-    )
-    verdicts = []
-    for agent, policy in run.policies.values():
+    first = run.top.state.started
+    secrets = await run.vault.secrets() if first.screened or PLACEHOLDER.search(as_text(args)) else {}
+    verdicts: list[Verdict] = []
+    for agent, policy in reversed(run.policies.values()):
         case = Case(
-            *(tool, reveal(args, secrets), run.user, now, agent, run.top.id, run.state.started.thread),
-            *(run.state.trail, record, secrets, reveal(facts, secrets)),
+            tool,
+            reveal(args, secrets),
+            run.user,
+            now,
+            agent,
+            run=first.run,
+            thread=first.thread,
+            trail=run.state.trail,
+            record=record,
+            secrets=secrets,
+            facts=reveal(facts, secrets),
         )
-        try:
-            verdict = await policy.judge(case)
-            if verdict.action not in ("allow", "ask", "deny"):
-                raise ValueError(f"{verdict.action!r} is not a verdict")
-            verdicts.append(replace(verdict, facts=jsonable(verdict.facts)))
-        except Exception as error:
-            verdicts.append(Verdict("deny", reason=f"The policy could not be checked ({describe(error)})."))
-    action = next((each for each in ("deny", "ask") if any(v.action == each for v in verdicts)), "allow")
+        # A timeout belongs to a rule by its id, and a child's rule must not pass for its parent's.
+        verdicts.append(await _verdict(policy, case, prefix=f"{agent}/" if verdicts else ""))
+    return _strictest(verdicts)
+
+
+async def _verdict(policy: Authority, case: Case, prefix: str) -> Verdict:
+    """One policy's verdict, as it may be journaled."""
+    try:
+        verdict = await policy.judge(case)
+        if verdict.action not in _STRICTNESS:
+            raise ValueError(f"{verdict.action!r} is not a verdict")
+        needs = tuple(
+            replace(need, rule=prefix + need.rule, reason=conceal(need.reason, case.secrets))
+            for need in (verdict.needs or (Need(),) if verdict.action == "ask" else ())
+        )
+        facts = conceal(jsonable(verdict.facts), case.secrets)
+        return replace(verdict, reason=conceal(verdict.reason, case.secrets), needs=needs, facts=facts)
+    except Exception as error:
+        return Verdict(
+            "deny", reason=conceal(f"The policy could not be checked ({describe(error)}).", case.secrets)
+        )
+
+
+def _strictest(verdicts: list[Verdict]) -> Verdict:
+    if len(verdicts) < 2:
+        return verdicts[0] if verdicts else Verdict("allow")
+    action = max((verdict.action for verdict in verdicts), key=_STRICTNESS.index)
     deciding = [verdict for verdict in verdicts if verdict.action == action]
     return Verdict(
-        action,  # type: ignore[arg-type]
-        tuple(rule for verdict in deciding for rule in verdict.rules),
-        conceal(" ".join(dict.fromkeys(verdict.reason for verdict in deciding if verdict.reason)), secrets),
-        tuple(
-            dict.fromkeys(
-                replace(need, reason=conceal(need.reason, secrets))
-                for verdict in deciding
-                for need in (verdict.needs or (Need(),) if action == "ask" else ())
-            )
-        ),
-        tuple(charge for verdict in verdicts for charge in verdict.charges),
-        conceal({name: value for verdict in verdicts for name, value in verdict.facts.items()}, secrets),
-        {rule: cost for verdict in verdicts for rule, cost in verdict.penalties.items()},
+        action,
+        rules=tuple(rule for verdict in deciding for rule in verdict.rules),
+        reason=" ".join(dict.fromkeys(verdict.reason for verdict in deciding if verdict.reason)),
+        needs=tuple(need for verdict in deciding for need in verdict.needs),
+        charges=tuple(charge for verdict in verdicts for charge in verdict.charges),
+        facts={name: value for verdict in verdicts for name, value in verdict.facts.items()},
+        penalties={rule: cost for verdict in verdicts for rule, cost in verdict.penalties.items()},
     )
 
 
