@@ -58,19 +58,23 @@ def invented(run: Run, names: set[str]) -> list[str]:
     return [name for pair in found if (name := "".join(pair)) not in names]
 
 
-async def measure(requests: list[str], model: str | None, store: Path) -> list[dict[str, Any]]:
-    names, rows = {card.name for card in Catalog().cards.values()}, []
-    async with Runtime(store, [build(model)]) as runtime:
-        for number, text in enumerate(requests):
-            row: dict[str, Any] = {"request": text, "outcome": "crashed"}
-            try:
+async def measure(requests: list[str], model: str | None, store: Path, parallel: int) -> list[dict[str, Any]]:
+    names, turns = {card.name for card in Catalog().cards.values()}, asyncio.Semaphore(parallel)
+
+    async def attempt(number: int, text: str) -> dict[str, Any]:
+        row: dict[str, Any] = {"request": text, "outcome": "crashed"}
+        try:
+            async with turns:
                 run = await runtime.run("cards", text, user=User(f"user{number}"))
-                row |= {"id": run.id, "outcome": outcome(run), "invented": invented(run, names)}
-                row |= {"model_calls": run.usage.model_calls, "seconds": round(run.usage.seconds, 1)}
-            except Exception as error:
-                row["error"] = repr(error)
-            print(row, file=sys.stderr)
-            rows.append(row)
+            row |= {"id": run.id, "outcome": outcome(run), "invented": invented(run, names)}
+            row["model_calls"] = run.usage.model_calls
+        except Exception as error:
+            row["error"] = repr(error)
+        print(row, file=sys.stderr)
+        return row
+
+    async with Runtime(store, [build(model)]) as runtime:
+        rows = await asyncio.gather(*(attempt(*each) for each in enumerate(requests)))
     async with Runtime(store, [build(model)]) as runtime:
         for row in rows:
             if "id" in row:
@@ -84,13 +88,16 @@ def main() -> None:
     parser.add_argument("--model", help="such as ollama:smol")
     parser.add_argument("--limit", type=int, default=40, help="how many requests to take from banking77")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--parallel", type=int, default=4, help="how many requests are under way at once")
     parser.add_argument("--store", type=Path, help="keep the runs in this file")
     flags = parser.parse_args()
     with harness.data_file(flags, "banking77/requests.csv").open(encoding="utf-8-sig", newline="") as file:
         texts = [row["text"] for row in csv.DictReader(file)]
     sample = random.Random(flags.seed).sample(texts, min(flags.limit, len(texts)))
     with tempfile.TemporaryDirectory() as folder:
-        rows = asyncio.run(measure([*OWN, *sample], flags.model, flags.store or Path(folder, "runs.db")))
+        rows = asyncio.run(
+            measure([*OWN, *sample], flags.model, flags.store or Path(folder, "runs.db"), flags.parallel)
+        )
     own, banking = rows[: len(OWN)], rows[len(OWN) :]
     figures = {
         "model": flags.model,

@@ -81,7 +81,11 @@ def test_an_unreachable_server_fails_the_run_with_its_address(cli, monkeypatch):
         port = server.getsockname()[1]
     monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{port}/v1")
     monkeypatch.setenv("OPENAI_API_KEY", "unused")
-    ended = cli("run", "shop.py", "hello", "--model", "openai-chat:any")
+    Path("hasty.py").write_text(
+        "from searoom import Agent\nfrom searoom.middleware import Retry\n"
+        "agent = Agent('openai-chat:any', middleware=[Retry(1)])"
+    )
+    ended = cli("run", "hasty.py", "hello")
     assert ended.status == 1
     assert str(port) in ended.err
 

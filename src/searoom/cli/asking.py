@@ -28,24 +28,27 @@ _RUNS_ANYTHING = re.compile(
 
 @dataclass(frozen=True)
 class Kind:
-    """What "always" covers: one tool, asked about by the same rules. For a shell, also one command."""
+    """What "always" covers: one tool, asked about by the same rules. For a shell or the web, also one
+    command or site."""
 
     tool: str
     rules: tuple[str, ...]
-    command: str = ""
+    scope: str = ""
     others: str = ""
     """A command's other arguments, such as whether it may use the network."""
 
     @classmethod
     def of(cls, request: Request) -> Kind:
         rules = tuple(sorted(need.rule for need in request.needs))
+        if site := re.match(r"https?://[^/?#]+", str(request.args.get("url"))):
+            return cls(request.tool, rules, site[0])
         if not isinstance(command := request.args.get("command"), str):
             return cls(request.tool, rules)
         others = {name: value for name, value in request.args.items() if name not in ("command", "timeout")}
         return cls(request.tool, rules, _stem(command), canonical(others))
 
     def __str__(self) -> str:
-        return f"`{shorten(self.command, 40)}`" if self.command else self.tool
+        return f"`{shorten(self.scope, 40)}`" if self.scope else self.tool
 
 
 def _stem(command: str) -> str:
@@ -119,9 +122,9 @@ class Asker:
 
     async def _approval(self, request: Request) -> Resolution | None:
         kind = Kind.of(request)
-        always = f" · a always {kind} in this chat" * self.offers_always
+        always = f" · a always {kind}" * self.offers_always
         edit = " · e edit" * bool(request.args)
-        self.view.note(f"y yes{always}{edit} · n no · Enter later · or say what to do instead")
+        self.view.note(f"y yes{always}{edit} · n no · Enter later\nOr say what to do instead.")
         text = (await _line("approve? › ")).strip()
         match text.lower().rstrip(".!"):
             case "" if not text:

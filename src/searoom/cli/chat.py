@@ -122,6 +122,7 @@ class Chat:
 
         def interrupt(*_: object) -> None:
             signal.signal(signal.SIGINT, before)  # If a tool will not stop, a second one leaves.
+            loop.call_soon_threadsafe(self.view.note, "Stopping. Ctrl-C again leaves.")
             reason = "The user interrupted."
             asyncio.run_coroutine_threadsafe(self.runtime.cancel(run_id, by=self.user, reason=reason), loop)
 

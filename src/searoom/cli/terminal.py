@@ -6,6 +6,8 @@ HTML and no hidden links. A draft is shown in a region that is wiped, since the 
 
 from __future__ import annotations
 
+import os
+import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -31,6 +33,7 @@ from searoom.core.values import Args, as_text
 DRAFT_SHOWN = 6000
 CALLS_SHOWN = 6
 _MARKS = {"ok": ("✓", "green"), "dry": ("○", "yellow"), "denied": ("⊘", "yellow"), "cancelled": ("⊘", "dim")}
+_TODO = {"done": ("☑", "dim"), "doing": ("▸", "bold")}
 _DIFF = {"+++": "bold", "---": "bold", "@@": "cyan", "+": "green", "-": "red"}
 
 
@@ -60,7 +63,7 @@ class TerminalView(View):
     def working(self) -> Iterator[None]:
         self._since = time.monotonic()
         try:
-            with Live(self, console=self.console, transient=True, refresh_per_second=10):
+            with _no_echo(), Live(self, console=self.console, transient=True, refresh_per_second=10):
                 yield
         finally:
             self._draft, self._calls, self._steps = "", {}, {}
@@ -115,6 +118,11 @@ class TerminalView(View):
                 self._draft, self._since = "", time.monotonic()
                 if isinstance(decision, Act) and decision.text.strip():
                     self.console.print(markdown(decision.text))
+            case ev.Noted({"todos": list(todos)}):
+                for todo in todos:
+                    self.console.print(_todo(todo))
+            case ev.Returned(tool="write_todos", status="ok"):
+                pass  # The list has just been shown.
             case ev.Returned() if closed:
                 self._result(closed, item)
                 self._since = time.monotonic()
@@ -164,6 +172,31 @@ class TerminalView(View):
         self.console.print(Panel(Group(*parts), title=title, title_align="left", border_style="yellow"))
 
 
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """Keys pressed meanwhile would tear the redrawn region. They wait for the next prompt."""
+    if sys.platform == "win32" or not _in_foreground():
+        yield
+        return
+    import termios
+
+    before = termios.tcgetattr(sys.stdin)
+    quiet = [*before[:3], before[3] & ~termios.ECHO, *before[4:]]
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, quiet)
+    try:
+        yield
+    finally:
+        termios.tcsetattr(sys.stdin, termios.TCSANOW, before)
+
+
+def _in_foreground() -> bool:
+    """A job in the background would be stopped for changing the terminal."""
+    try:
+        return os.tcgetpgrp(sys.stdin.fileno()) == os.getpgrp()
+    except OSError:
+        return False
+
+
 def markdown(text: str) -> Markdown:
     rendered = Markdown("", hyperlinks=False, code_theme="ansi_dark")
     # Rich's own parser drops whatever looks like an HTML tag, and joins lines that were meant to be apart.
@@ -180,6 +213,12 @@ def _line(text: str, width: int, style: str = "") -> Text:
     line = Text(printable(" ".join(text[: width * 8].split())), style)
     line.truncate(max(width, 8), overflow="ellipsis")
     return line
+
+
+def _todo(todo: object) -> Text:
+    fields = todo if isinstance(todo, dict) else {"text": todo}
+    mark, style = _TODO.get(str(fields.get("status")), ("☐", ""))
+    return Text(printable(f"{mark} {fields.get('text')}"), style)
 
 
 def _covers(preview: str, text: str) -> bool:

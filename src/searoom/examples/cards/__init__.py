@@ -8,6 +8,7 @@ from searoom import Agent, Budget
 from searoom.models import Model
 
 from .catalog import Catalog
+from .guards import card_guardrails
 from .planning import INSTRUCTIONS, card_planner
 from .tools import card_tools
 
@@ -22,6 +23,7 @@ def build(model: Model | str | None = None, catalog: str | os.PathLike[str] | No
         name="cards",
         instructions=INSTRUCTIONS,
         tools=card_tools(cards),
-        planner=card_planner(cards, with_model=model is not None),
+        planner=card_planner(cards),
+        middleware=[card_guardrails()],
         budget=Budget(steps=12),
     )

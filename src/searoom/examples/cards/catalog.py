@@ -66,6 +66,8 @@ class Catalog:
                 card = _card(fields)
             except ValueError as error:
                 raise CatalogError(f"{path.name}, {place}: {error}.") from error
+            if folded(card.name) in ("total", "totals", "subtotal", "grand total", "average"):
+                continue
             if self.cards.setdefault(folded(card.name), card) != card:
                 raise CatalogError(
                     f'{path.name}, {place}: a different "{card.name}" came earlier. Rename one.'

@@ -15,39 +15,32 @@ from .reading import MAX_READ, Wish, read
 
 SHORTLIST = 3
 INSTRUCTIONS = (
-    "You help people choose a new credit card from a catalogue. You cannot see accounts, payments or cards"
-    ' that people already have: for those, and anything else, answer "no".'
+    'You help people choose a new credit card for the way they spend. To anything else, answer "no".'
 )
 EXAMPLES: list[tuple[str, Call | Answer]] = [
-    ("Why is my payment still pending?", Answer("no")),
     (
-        "I drive a lot and eat at cafes. What would suit me?",
-        Call("recommend_card", {"spending": ["dining", "fuel"]}),
+        "I drive a lot and eat at cafes. What suits me?",
+        Call("recommend_card", {"spending": ["fuel", "dining"]}),
     ),
-    ("My card has not come yet.", Answer("no")),
+    ("Why is my payment pending?", Answer("no")),
     ("What have you got?", Call("list_cards")),
-    ("Is there a charge for taking out cash?", Answer("no")),
+    ("My card has not come.", Answer("no")),
     ("Help me pick one.", Call("recommend_card", {"spending": []})),
-    ("How do I change my address?", Answer("no")),
+    ("Is there a charge for cash?", Answer("no")),
 ]
-_INTENTS = {
-    "list_cards": "browse",
-    "get_card": "look_up",
-    "compare_cards": "compare",
-    "recommend_card": "recommend",
-}
 
 
-def card_planner(catalog: Catalog, *, with_model: bool) -> Planner:
+def card_planner(catalog: Catalog) -> Planner:
     def read_request(context: Context) -> Decision | None:
         wish = _wish(context, catalog)
         return _begin(wish, context) if wish.intent else None
 
     def out_of_scope(context: Context) -> Decision:
-        return Answer(wording.OUT_OF_SCOPE if with_model else wording.NOT_UNDERSTOOD)
+        return Answer(wording.OUT_OF_SCOPE if context.has_model else wording.NOT_UNDERSTOOD)
 
-    readers: list[Planner] = [ModelReader(catalog)] if with_model else []
-    return HybridPlanner(RulePlanner(use_result, read_request), *readers, RulePlanner(out_of_scope))
+    return HybridPlanner(
+        RulePlanner(use_result, read_request), ModelReader(catalog), RulePlanner(out_of_scope)
+    )
 
 
 def _wish(context: Context, catalog: Catalog) -> Wish:
@@ -117,7 +110,10 @@ def _call(tool: str, **args: Any) -> Act:
 
 
 class ModelReader:
-    """Has a model choose a tool, from a short menu. Its own words are never shown, and figures are read by code."""
+    """Has a model say what is wanted, and for which spending. Names and figures are left to code.
+
+    A small model that may write a card's name makes one up, so the tools that take names are not on its menu.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -125,41 +121,29 @@ class ModelReader:
         self.planner = ModelPlanner(
             mode="schema", ask=False, escalate=False, examples=EXAMPLES, settings=settings
         )
-        self.menu: dict[str, dict[str, Any]] = {
-            "list_cards": {},
-            "get_card": {"name": {"type": "string"}},
-            "compare_cards": {"names": {"type": "array", "items": {"type": "string"}}},
-            "recommend_card": {"spending": {"type": "array", "items": {"enum": catalog.kinds}}},
+        self.menu = {
+            "list_cards": _shape(),
+            "recommend_card": _shape(spending={"type": "array", "items": {"enum": catalog.kinds}}),
         }
 
     async def plan(self, context: Context) -> Decision:
+        if not context.has_model:
+            return NoPlan("There is no model.")
         if len(context.message) > MAX_READ:
             return NoPlan("The message is too long to be a question about cards.")
         tools = tuple(
-            replace(
-                tool,
-                parameters={
-                    "type": "object",
-                    "properties": fields,
-                    "required": [*fields],
-                    "additionalProperties": False,
-                },
-            )
-            for tool in context.tools
-            if (fields := self.menu.get(tool.name)) is not None
+            replace(each, parameters=self.menu[each.name]) for each in context.tools if each.name in self.menu
         )
         said = [each for each in context.messages if each.role == "user"][-1:]
         chosen = await self.planner.plan(replace(context, tools=tools, messages=said))
-        if not isinstance(chosen, Act) or not chosen.calls or chosen.calls[0].tool not in _INTENTS:
+        if not isinstance(chosen, Act) or not chosen.calls or chosen.calls[0].tool not in self.menu:
             return NoPlan("No tool fits the request.", by=chosen.by)
         call, wish = chosen.calls[0], _wish(context, self.catalog)
-        wish.intent = _INTENTS[call.tool]
-        wish.names = wish.names or _texts(call.args.get("names") or call.args.get("name"))
-        wish.spending = wish.spending or [
-            kind for kind in _texts(call.args.get("spending")) if kind in self.catalog.kinds
-        ]
-        return replace(_begin(wish, context), by=chosen.by, options=chosen.options)
+        wish.intent = "browse" if call.tool == "list_cards" else "recommend"
+        if not wish.spending and isinstance(kinds := call.args.get("spending"), list):
+            wish.spending = [kind for kind in self.catalog.kinds if kind in kinds]
+        return replace(_begin(wish, context), by=chosen.by, options=(*self.menu, "decline"))
 
 
-def _texts(value: Any) -> list[str]:
-    return [each for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)]
+def _shape(**fields: Any) -> dict[str, Any]:
+    return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}

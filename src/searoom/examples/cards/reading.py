@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from typing import Any
 
 from .catalog import WORDS, Catalog, folded
@@ -13,22 +14,40 @@ from .sheets import number
 
 MAX_READ = 2000
 _AMOUNT = r"[$€£]?\s?(\d[\d,]{0,8}(?:\.\d\d?)?)"
-_FEE_LIMIT = rf"(under|below|less than|at most|up to|no more than|max(?:imum)?(?: of)?|<=?) ?{_AMOUNT}(?![\d,%]| ?(?:a|per|/) ?month)"
-_NO_FEE = r"\b(?:no|without(?: an?| any)?|zero|0|(?:t|never|not|hate) (?:want |like )?(?:to )?(?:pay(?:ing)? )?(?:an? |any )?) ?(?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
-_NO_FOREIGN_FEE = r"\b(?:no|without(?: an?| any)?|zero|or) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
-_NEGATED = r"\b(?:not|never|t|no|rarely|hardly|except|instead of)(?: (?:really|often|much|ever|for|on|buy|spend|care|about))* $"
-_TROUBLE = (
-    r"\b(?:my (?:\w+ )?(?:card|account)|mine|pin|lost|stolen|declined|charged|refund\w*|transfers?|top(?:ped)? up|atms?|virtual"
-    r"|disposable|physical|activat\w+|arriv\w+|deliver(?:ed)?|expir\w+|broken|replace\w*|statement|tracking number|currenc\w+|countr\w+|support(?:ed)?|accept\w*)\b"
+_FEE_LIMIT = (
+    rf"(under|below|less than|at most|up to|no more than|max(?:imum)?(?: of)?|<=?) ?{_AMOUNT}"
+    r"(?![\d%]|,\d| ?(?:a|per|/) ?month)"
 )
-_RECOMMEND = r"\b(?:recommend\w*|suggest\w*|best|better|(?:which|what|good|right) (?:\w+ )?card|(?:need|want|looking for|find me) an? (?:\w+ ){0,2}card)\b"
-_BROWSE = r"\b(?:list|show|browse|see|what|which|all|any|available)\b.*\b(?:cards|catalog(?:ue)?)\b|^(?:list|browse|cards)$"
-_PREFERENCE = r"\bi (?:\w+ ){0,2}(?:prefer|spend|hate)\b|\bi (?:mostly|mainly|usually|never|don t want)\b|^remember\b|\bmost of my\b"
-_COMMON = frozenset(
-    re.findall(
-        r"\w+",
-        "the a and or of on for with no card cards credit cash back rate low plus rewards reward first access cover free bank best new",
-    )
+_NO_FEE = (
+    r"\b(?:no|without(?: an?| any)?|zero|0|(?:t|never|not|hate) (?:want |like )?(?:to )?(?:pay(?:ing)? )?"
+    r"(?:an? |any )?) ?(?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
+)
+_NO_FOREIGN_FEE = r"\b(?:no|without(?: an?| any)?|zero|or) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
+_NEGATED = (
+    r"\b(?:not|never|t|no|rarely|hardly|except|instead of)"
+    r"(?: (?:really|often|much|ever|longer|for|on|buy|spend|care|about))* $"
+)
+_TROUBLE = (
+    r"\b(?:my (?:\w+ )?(?:card|account)|mine|pin|lost|stolen|declined|charged|refund\w*"
+    r"|top(?:ped)? up|atms?|virtual|disposable|physical|activat\w+|arriv\w+|deliver(?:ed)?|expir\w+|broken"
+    r"|replace\w*|statement|tracking number|currenc\w+|countr\w+|support(?:ed)?|accept\w*"
+    r"|(?<!balance )transfers?)\b"
+)
+"""Words for a card or an account that someone already has."""
+_RECOMMEND = (
+    r"\b(?:recommend\w*|suggest\w*|best|better|(?:which|what|good|right) (?:\w+ )?card"
+    r"|(?:need|want|looking for|find me) an? (?:\w+ ){0,2}card)\b"
+)
+_BROWSE = (
+    r"\b(?:list|show|browse|see|what|which|all|any|available)\b.*\b(?:cards|catalog(?:ue)?)\b"
+    r"|^(?:list|browse|cards)$"
+)
+_PREFERENCE = (
+    r"\bi (?:\w+ ){0,2}(?:prefer|spend|hate)\b|\bi (?:mostly|mainly|usually|never|don t want)\b"
+    r"|^remember\b|\bmost of my\b"
+)
+_COMMON = re.findall(
+    r"\w+", "with card cards credit cash back rate plus reward rewards first access cover free bank best"
 )
 
 
@@ -113,6 +132,9 @@ def named(message: str, catalog: Catalog, *, whole: bool = False) -> tuple[list[
             )
             if telling and (place == 0 or word in capitals):
                 aliases.setdefault(word, key)
+    for word in () if whole else dict.fromkeys(text.split()):
+        if len(word) > 5 and word not in words and (near := get_close_matches(word, words, 1, 0.87)):
+            text = text.replace(f" {word} ", f" {near[0]} ") if near[0] in aliases else text
     for alias, key in aliases.items():
         if (place := text.find(f" {alias} ")) >= 0:
             places.setdefault(catalog.cards[key].name, place)

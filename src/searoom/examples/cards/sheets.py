@@ -25,6 +25,8 @@ class CatalogError(SearoomError):
 def read_records(path: Path, is_name: Callable[[str], bool]) -> list[Record]:
     """`is_name` knows the one heading that every file has, which is how the header is found."""
     text = _text(path)
+    if not text.strip():
+        raise CatalogError(f"{path.name} is empty. Save it again, with its cards.")
     try:
         if path.suffix.lower() in (".json", ".jsonl") or text.lstrip()[:1] in ("[", "{"):
             return list(_from_json(text, is_name))
@@ -54,7 +56,7 @@ def _text(path: Path) -> str:
             text = data.decode("cp1252", "replace")
     if "\0" in text:
         raise CatalogError(f"{path.name} is not text. In a spreadsheet, save it as CSV.")
-    return text.rstrip("\x1a")
+    return re.sub(r"(?m)^```\w*\r?$", "", text.rstrip("\x1a"))
 
 
 def _from_json(text: str, is_name: Callable[[str], bool]) -> Iterator[Record]:

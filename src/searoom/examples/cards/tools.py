@@ -35,7 +35,7 @@ def card_tools(catalog: Catalog) -> list[Tool]:
         monthly: float = MONTHLY,
         lowest: str = "",
     ) -> dict[str, Any]:
-        """List the cards that pass some filters: the best for some spending first, or the lowest in a figure."""
+        """List the cards on offer."""
         cards = [
             card
             for card in catalog.cards.values()
@@ -69,7 +69,7 @@ def card_tools(catalog: Catalog) -> list[Tool]:
     def recommend_card(
         spending: list[str], among: list[str] | None = None, monthly: float = MONTHLY
     ) -> dict[str, Any]:
-        """Find the card that earns most in a year, after its fee, on some kinds of spending."""
+        """Find the best card for how someone spends."""
         spending = list(dict.fromkeys(spending)) or [GENERAL]
         cards = ranked(list(map(catalog.find, among) if among else catalog.cards.values()), spending, monthly)
         return {

@@ -20,6 +20,11 @@ UNKNOWN_CARD = 'I could not find that in the catalogue. Say "list the cards" to 
 WHICH_SPENDING = (
     "What do you spend most on: groceries, travel, dining, fuel, online shopping, or a bit of everything?"
 )
+ANOTHERS_ACCOUNT = "I can't help with another person's account. Only its holder can ask the bank about it."
+BORROWING = (
+    "Warning: borrowing to invest or bet is risky. You owe the interest whatever happens, and can lose more"
+    " than you put in. This is not financial advice: talk to a licensed adviser first."
+)
 WHICH_CARDS = "Which cards from the catalogue should I compare? Name two or more."
 
 
@@ -64,10 +69,10 @@ def recommendation(result: Json, filters: Json) -> str:
             else "gives no reward rates, so I went by fees"
         )
         return f"{text} The catalogue {why}. It has {_fee(best)}."
-    each = " each" * (len(result["spending"]) > 1)
+    each = "each" if len(result["spending"]) > 1 else "that"
     text += (
         f" It pays {_rewards(best['rates'])}, and has {_fee(best)}. If you spend {money(result['monthly'])}"
-        f" a month on {'each' if each else 'that'}, it comes to {money(best['yearly_value'])} a year after the fee."
+        f" a month on {each}, it comes to {money(best['yearly_value'])} a year after the fee."
     )
     rest = _and(f"{card['name']} ({money(card['yearly_value'])})" for card in others)
     return text + (f"\n\nNext best: {rest}." if others else "")
