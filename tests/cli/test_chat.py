@@ -9,6 +9,7 @@ from searoom.cli.asking import Asker, Kind
 from searoom.cli.chat import Chat
 from searoom.cli.loading import Origin
 from searoom.cli.terminal import TerminalView
+from searoom.harness.commands import NO_SANDBOX
 from searoom.testing import ScriptedModel, call
 
 ANN = User("ann")
@@ -136,8 +137,23 @@ def test_always_covers_one_kind_of_command(first, second, covered):
     assert (kind(first) == kind(second)) == covered
 
 
-def test_always_does_not_stretch_to_the_network():
-    assert kind("pip list", network=False) != kind("pip list", network=True)
+def test_always_covers_one_site():
+    sites = [
+        "https://a.example/1",
+        "https://a.example/2",
+        "https://a.example.org/",
+        "https://a.example@b.example/",
+    ]
+    kinds = [Kind.of(Request("r:1", "approval", "", "", "ann", "fetch", {"url": url})) for url in sites]
+    assert [each == kinds[0] for each in kinds] == [True, True, False, False]
+
+
+async def test_always_is_not_offered_for_a_command_outside_a_sandbox():
+    @tool(effect="write", confirm=lambda args: NO_SANDBOX)
+    def shell(command: str) -> None: ...
+
+    run = await Agent(ScriptedModel([call("shell", command="git status")]), tools=[shell]).run("go")
+    assert Kind.of(run.pending[0]) is None
 
 
 async def test_what_models_and_tools_write_is_never_markup_or_an_escape():

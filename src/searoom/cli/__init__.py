@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import io
+import logging
 import pkgutil
 import sys
 from collections.abc import Sequence
@@ -16,10 +17,16 @@ from searoom.cli.common import MISUSE, warn
 from searoom.core.errors import SearoomError
 
 
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        warn(f"Warning: {record.getMessage()}")
+
+
 def main(args: Sequence[str] | None = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="replace")  # A console that is not UTF-8 still gets the rest.
+    logging.lastResort = _Warnings(logging.WARNING)
     try:
         application()(args, prog_name="searoom")
     except SearoomError as error:

@@ -16,7 +16,7 @@ from searoom import Request, Resolution, Run, Runtime, User
 from searoom.cli.common import printable
 from searoom.cli.views import View
 from searoom.core.errors import UsageError
-from searoom.core.values import Args, Json, canonical, shorten
+from searoom.core.values import Args, Json, shorten
 
 _PLAIN_COMMAND = re.compile(r"[\w \-./:,@%+='\"\[\]]+", re.ASCII)
 _VERB = re.compile(r"[a-z][a-z-]*")
@@ -34,39 +34,47 @@ class Kind:
     tool: str
     rules: tuple[str, ...]
     scope: str = ""
-    others: str = ""
-    """A command's other arguments, such as whether it may use the network."""
+    exactly: str = ""
 
     @classmethod
-    def of(cls, request: Request) -> Kind:
+    def of(cls, request: Request) -> Kind | None:
+        """`None` for what must be asked each time: what a guardrail holds, or a command outside a sandbox."""
         rules = tuple(sorted(need.rule for need in request.needs))
+        if not request.tool:
+            return None
         if site := re.match(r"https?://[^/?#]+", str(request.args.get("url"))):
             return cls(request.tool, rules, site[0])
         if not isinstance(command := request.args.get("command"), str):
             return cls(request.tool, rules)
-        others = {name: value for name, value in request.args.items() if name not in ("command", "timeout")}
-        return cls(request.tool, rules, _stem(command), canonical(others))
+        from searoom.harness.commands import NETWORK, NO_SANDBOX
+
+        if request.text.startswith((NETWORK, NO_SANDBOX)):
+            return None
+        stem = _stem(command)
+        return cls(request.tool, rules, stem, "" if stem else command)
 
     def __str__(self) -> str:
+        if self.exactly:
+            return "this exact command"
         return f"`{shorten(self.scope, 40)}`" if self.scope else self.tool
 
 
 def _stem(command: str) -> str:
-    """`git status …` for `git status -s`. A command that could hide another stands only for itself."""
+    """`git status …` for `git status -s`. Nothing, for a command that could hide another."""
     words: list[str] = []
     with suppress(ValueError):
         words = shlex.split(command) if _PLAIN_COMMAND.fullmatch(command) else []
     if not words or "=" in words[0]:
-        return shlex.quote(command)
+        return ""
     if len(words) > 2 and words[1] == "-m" and "python" in words[0]:
         return shlex.join(words[:3]) + " …"
     has_verb = len(words) > 1 and _VERB.fullmatch(words[1])
     if _RUNS_ANYTHING.fullmatch(words[0]) or words[1:2] in (["run"], ["exec"]):
-        return shlex.quote(command)
+        return ""
     if has_verb:
         return shlex.join(words[:2]) + " …"
     # A verb may follow options, as in `git -C folder push`.
-    return shlex.quote(command) if any(map(_VERB.fullmatch, words[2:])) else shlex.join(words[:1]) + " …"
+    return "" if any(map(_VERB.fullmatch, words[2:])) else shlex.join(words[:1]) + " …"
 
 
 @dataclass
@@ -121,8 +129,8 @@ class Asker:
         return await self._approval(request)
 
     async def _approval(self, request: Request) -> Resolution | None:
-        kind = Kind.of(request)
-        always = f" · a always {kind}" * self.offers_always
+        kind = Kind.of(request) if self.offers_always else None
+        always = f" · a always {kind}" * bool(kind)
         edit = " · e edit" * bool(request.args)
         self.view.note(f"y yes{always}{edit} · n no · Enter later\nOr say what to do instead.")
         text = (await _line("approve? › ")).strip()
@@ -131,7 +139,7 @@ class Asker:
                 return None
             case "y" | "yes" | "ok" | "approve":
                 return Resolution("approve", self.user)
-            case "a" | "always" if self.offers_always:
+            case "a" | "always" if kind:
                 self.always.add(kind)
                 return Resolution("approve", self.user)
             case "e" | "edit":

@@ -30,7 +30,7 @@ class Origin:
     agent: str
     """A reference, a demo's name, or nothing for the built-in assistant."""
     model: str | None = None
-    options: dict[str, str] = field(default_factory=dict)
+    options: dict[str, Any] = field(default_factory=dict)
     folder: str = field(default_factory=os.getcwd)
 
     @property
@@ -47,8 +47,9 @@ class Origin:
                 "Name an agent, or a model for the built-in assistant:"
                 " `searoom chat agent.py:agent`, or `searoom chat --model anthropic:claude-sonnet-4-5`."
             )
-        assistant: Agent[Any] = importlib.import_module("searoom.harness").assistant(self.model, root=".")
-        return assistant
+        from searoom.harness import assistant
+
+        return assistant(self.model, root=".", **self.options)
 
 
 def origin_of(run: Run, agent: str | None = None, model: str | None = None) -> Origin | None:

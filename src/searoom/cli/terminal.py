@@ -96,7 +96,8 @@ class TerminalView(View):
             case ev.Nested(path, tool, args, child) if not child:
                 self._calls[event.run, path] = _Call(tool, args, depth + path.count(".") - 1)
             case ev.Checked(path) | ev.Attempted(path) if (event.run, path) in self._calls:
-                self._calls[event.run, path].args = event.args
+                known = self._calls[event.run, path]  # An edit is shown, and defaults are not.
+                known.args = {name: event.args.get(name, value) for name, value in known.args.items()}
             case ev.Returned(path, tool):
                 closed = self._calls.pop((event.run, path), None)
                 if closed is None or closed.tool != tool:
@@ -141,7 +142,8 @@ class TerminalView(View):
             more = f" (+{report.count(len(rest), 'line')})" if rest else ""
             style = "dim" if event.status == "ok" else colour
             shown = _line(first, room * (1 if event.status == "ok" else 3) - len(more), style)
-            self.console.print(Text.assemble(indent, ("  └ ", "dim"), shown, (more, "dim")))
+            lines = shown.append(more, "dim").wrap(self.console, max(room, 8))
+            self.console.print(Text.assemble((f"{indent}  └ ", "dim"), Text(f"\n{indent}    ").join(lines)))
 
     def note(self, text: str) -> None:
         self.console.print(Text(printable(text), "dim"), soft_wrap=True)

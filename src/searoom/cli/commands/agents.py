@@ -102,15 +102,32 @@ async def chat(
     model: ModelOption = None,
     thread: ThreadOption = None,
     latest: Annotated[bool, typer.Option("--continue", "-c", help="Go on with your latest one.")] = False,
+    policy: Annotated[str | None, typer.Option(metavar="FILE", help="For the assistant: its policy.")] = None,
+    mcp: Annotated[
+        str | None, typer.Option(metavar="FILE", help="For the assistant: an mcpServers file.")
+    ] = None,
+    skills: Annotated[
+        list[str] | None, typer.Option(metavar="DIR", help="For the assistant: more skills.")
+    ] = None,
+    host: Annotated[
+        list[str] | None,
+        typer.Option("--host", metavar="HOST", help="For the assistant: fetch from it unasked."),
+    ] = None,
     user: UserOption = None,
     role: RoleOption = None,
     store: StoreOption = None,
 ) -> None:
     """Talk with an agent. From a pipe, each line is a message."""
-    origin, who = Origin(agent, model), person(user, role)
+    given = {"policy": policy, "mcp": mcp, "skills": skills, "hosts": host}
+    options = {name: value for name, value in given.items() if value}
+    origin, who = Origin(agent, model, options), person(user, role)
     if thread or latest:
         async with open_runtime(store, missing_ok=not latest, quiet=True) as runtime:
             origin, thread = await _earlier(runtime, origin, who, thread)
+    if options and origin.agent:
+        raise UsageError(
+            "--policy, --mcp, --skills and --host are for the built-in assistant. Leave out AGENT."
+        )
     await _converse(origin, who, thread, store)
 
 
@@ -121,7 +138,9 @@ async def _earlier(runtime: Runtime, asked: Origin, user: User, thread: str | No
             raise anothers_thread(info.thread)
         recorded = origin_of(await runtime.get(info.id))
         if recorded and "~" not in info.id and asked.agent in ("", recorded.agent):
-            return replace(recorded, model=asked.model or recorded.model), info.thread
+            return replace(
+                recorded, model=asked.model or recorded.model, options=recorded.options | asked.options
+            ), info.thread
     if thread is None:
         raise NotFound("There is no earlier conversation to continue. Leave out --continue.")
     return asked, thread
