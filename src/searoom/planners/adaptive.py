@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from searoom.core.context import Context, Planner
-from searoom.core.decisions import Act, Ask, Decision, Escalate, NoPlan
+from searoom.core.decisions import Act, Ask, Decision, Escalate, NoPlan, Progress
 from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.state import Step
 from searoom.core.trail import CallRecord
 from searoom.core.values import canonical
-from searoom.planners.consulting import Consultant, Unusable, counted, grounded, tools_of, worked
+from searoom.planners.consulting import Consultant, Unusable, counted, tools_of, worked
 from searoom.planners.loops import DELIBERATE, account
 from searoom.planners.model import ModelPlanner
 
@@ -89,14 +89,14 @@ class AdaptivePlanner:
         # It plans even when stalled, because it may be about to answer or ask of its own accord.
         decision = await self.strategies[current].plan(context)
         last = context.steps[-1] if context.steps else None
-        verdict: Any = "same" if flat and flat[-1] is last and last.progress == "better" else None
+        verdict: Progress | None = "same" if last and last.progress == "better" and last in flat else None
         stalled = bool(flat) and len(flat) - (flat[0].progress == "worse") >= self.patience
         if isinstance(decision, NoPlan):
             reason = decision.reason
         elif stalled and isinstance(decision, Act) and decision.calls and decision.progress not in DELIBERATE:
             reason = account(flat)
         else:
-            return grounded(replace(decision, progress=decision.progress or verdict), by=name)
+            return replace(decision, by=decision.by or name, progress=decision.progress or verdict)
         grounds: dict[str, Any] = {
             "by": NAME,
             "evidence": [f"{name} stalled: {reason}"],

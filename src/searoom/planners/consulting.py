@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import groupby
 from typing import Any, Generic, TypeVar
 
 from searoom.core.agent import OutputType
@@ -13,6 +14,7 @@ from searoom.core.decisions import Decision
 from searoom.core.errors import SearoomError, ToolError, UsageError, suggest
 from searoom.core.messages import Call, Message
 from searoom.core.model import Model
+from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
 from searoom.core.values import Json, as_text
 from searoom.tools.schemas import output_type
@@ -57,7 +59,7 @@ class Consultant:
         """A reply about the thread and `facts`, from a model that is shown the tools and cannot call them."""
         lines = "\n".join(f"{name}: {as_text(fact)}" for name, fact in facts.items() if fact)
         # The facts come last, so that each request repeats the one before and is stored by reference.
-        messages = [*prose(context.messages), *([Message("user", lines)] if lines else [])]
+        messages = prose([*context.messages, Message("user", lines)])
         system = paragraphs(context.instructions, tool_list(context), self.prompt)
         return await self.typed(context, shape, messages, system, check)
 
@@ -91,19 +93,26 @@ class Consultant:
 
 
 def prose(messages: Iterable[Message]) -> list[Message]:
-    """The thread for a request that offers no native tools: calls and results are written out."""
-    written = []
-    for message in messages:
-        if (message.calls or message.role == "tool") and prose not in message.cache:
-            lines = [f"Thought: {message.content}"] if message.content else []
-            lines += [f"Action: {call.tool}\nAction Input: {as_text(call.args)}" for call in message.calls]
-            seen = f"Observation: {'Error: ' * message.error}{message.content}"
-            message.cache[prose] = (
-                Message("assistant", "\n".join(lines))
-                if message.calls
-                else Message("user", seen, media=message.media)
-            )
-        written.append(message.cache.get(prose, message))
+    """The thread for a request with no native tools. Sides take turns, as some chat templates demand."""
+    turns = []
+    for role, group in groupby(map(_written, messages), lambda message: message.role):
+        first, *rest = said = list(group)
+        media = tuple(item for each in said for item in each.media)
+        turns.append(
+            Message(role, paragraphs(*(each.content for each in said)), media=media) if rest else first
+        )
+    return turns
+
+
+def _written(message: Message) -> Message:
+    if (message.calls or message.role == "tool") and prose not in message.cache:
+        lines = [f"Thought: {message.content}"] if message.content else []
+        lines += [f"Action: {call.tool}\nAction Input: {as_text(call.args)}" for call in message.calls]
+        seen = Message(
+            "user", f"Observation: {'Error: ' * message.error}{message.content}", media=message.media
+        )
+        message.cache[prose] = Message("assistant", "\n".join(lines)) if message.calls else seen
+    written: Message = message.cache.get(prose, message)
     return written
 
 
@@ -141,6 +150,10 @@ def misfit(context: Context, call: Call, unknown: Iterable[str] = ()) -> str | N
     return None
 
 
+def name_of(tool: Tool | Callable[..., Any] | str) -> str:
+    return tool if isinstance(tool, str) else tool.name if isinstance(tool, Tool) else tool.__name__
+
+
 def worked(record: CallRecord) -> bool:
     """A write that a dry run only rehearsed counts, so that the rest of the plan is rehearsed too."""
     return record.status in ("ok", "dry")
@@ -151,14 +164,16 @@ def heard(context: Context) -> int:
     return len(context.steps) - len(context.since_message)
 
 
-def grounded(decision: D, *evidence: str, by: str = "", goal: str = "", **notes: Json) -> D:
+def grounded(
+    decision: D, *evidence: str, by: str = "", goal: str = "", notes: Mapping[str, Json] | None = None
+) -> D:
     """Another planner's decision, with the grounds and the notes of the one that handed over to it."""
     return replace(
         decision,
         by=decision.by or by,
         goal=decision.goal or goal,
         evidence=(*evidence, *decision.evidence),
-        notes={**decision.notes, **notes},
+        notes={**decision.notes, **(notes or {})},
     )
 
 

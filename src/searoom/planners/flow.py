@@ -19,7 +19,7 @@ from searoom.core.messages import Call
 from searoom.core.model import Model
 from searoom.core.tools import Tool
 from searoom.core.values import Json, jsonable
-from searoom.planners.consulting import shape_of
+from searoom.planners.consulting import name_of, shape_of
 
 T = TypeVar("T")
 Kind = Literal["call", "generate", "ask", "recall"]
@@ -40,15 +40,11 @@ class Want:
     error: Exception | None = None
 
     def __await__(self) -> Steps:
-        if self.flow._closed:
+        if not self.flow._moving:
+            # A run that waits is being let go of. What its `finally` blocks want is for the resumed one.
             raise GeneratorExit
-        try:
-            while not self.done:
-                yield [self]
-        except GeneratorExit:
-            # The process is letting go of a run that waits. Its `finally` blocks belong to the resumed one.
-            self.flow._closed = True
-            raise
+        while not self.done:
+            yield [self]
         if self.error:
             raise self.error
         return self.value
@@ -104,12 +100,11 @@ class Flow:
         self.goal = ""
         """Set this to say what the next steps are for. `explain` shows it."""
         self._context, self._agents = context, agents
-        self._closed = self._paused = False
+        self._moving = self._paused = False
 
     async def call(self, tool: Tool | Callable[..., Any] | str, /, **args: Any) -> Json:
         """Call one of the agent's tools through the gate. Raises `ToolError` if it is denied or fails."""
-        name = tool if isinstance(tool, str) else tool.name if isinstance(tool, Tool) else tool.__name__
-        args = jsonable(args)
+        name, args = name_of(tool), jsonable(args)
         return await Want(self, "call", [name, args], Call(name, args))
 
     @overload
@@ -143,11 +138,10 @@ class Flow:
 
     async def gather(self, *branches: Awaitable[Any], return_exceptions: bool = False) -> list[Any]:
         """Run branches side by side. All of them finish before the first one's error is raised."""
-        results: list[Any]
         results, errors = await _Parallel({n: each.__await__() for n, each in enumerate(branches)})
         if errors and not return_exceptions:
             raise errors[min(errors)]
-        return results
+        return list(results)
 
     async def recall(self, look_up: Callable[[], Any], *, untrusted: bool = False) -> Json:
         """Call a sync or async function that changes nothing, and get its recorded value in a rerun."""

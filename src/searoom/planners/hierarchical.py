@@ -80,7 +80,8 @@ class HierarchicalPlanner:
             raise UsageError(
                 f'{task!r:.100} is not a task. Pass one such as Call("travel", {{"to": "Rome"}}).'
             )
-        self.state, self.answer = {} if state is None else state, answer
+        self.state: Any = {} if state is None else state
+        self.answer = answer
         self.expansions, self.consultations = expansions, consultations
         self.decomposer = Consultant("decomposer", prompt, model)
 
@@ -111,7 +112,7 @@ class HierarchicalPlanner:
             results = [record.result for record, _ in _made(context) if worked(record)] or ["Nothing to do."]
             output = await resolved(self.answer(context)) if self.answer else results[-1]
             decision = output if isinstance(output, Decision) else Answer(output)
-            return grounded(decision, *evidence, by=NAME, **notes)
+            return grounded(decision, *evidence, by=NAME, notes=notes)
         under = plan[place]["under"]
         methods = self.methods.get(under[-1]["name"], ()) if under else ()
         return Act(
@@ -201,7 +202,11 @@ class _Search:
                     stack.append((state, agenda, plan, done, tried + 1))
                     subtasks, by = await self._decompose(state, entry, methods and methods[tried])
                     stack.append((state, [*self._below(entry, subtasks, by), *rest], plan, done, 0))
-            except ToolError as error:
+            except (ToolError, TypeError, ValueError, LookupError) as error:
+                # Written code that trips over a model's arguments rules them out. Otherwise it has a bug.
+                guessed = any(each["by"].startswith("model:") for each in entry["under"])
+                if not (guessed or isinstance(error, ToolError)):
+                    raise
                 self.faults.append(shorten(f"Ruled out {show(task)}: {error}", 400))
         return None
 
@@ -218,10 +223,6 @@ class _Search:
         if not method:
             return await self._consult(state, _call(entry))
         name = getattr(method, "__name__", "method")
-        try:
-            signature(method).bind(state, **entry["args"])
-        except TypeError as error:
-            raise ToolError(f"Its arguments do not fit {name}: {error}.") from None
         subtasks = method(deepcopy(state), **entry["args"])
         if subtasks is None or subtasks is False:
             raise ToolError(f"The method {name} does not apply.")
@@ -279,7 +280,7 @@ def _call(entry: Args) -> Call:
 
 def _made(context: Context) -> list[tuple[CallRecord, Args]]:
     """The calls that plans have made, each with its entry."""
-    made, plan = [], []
+    made, plan = [], list[Args]()
     for step in context.steps:
         if note := step.decision.notes.get(NAME):
             plan = note.get("plan", plan)

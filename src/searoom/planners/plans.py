@@ -26,7 +26,7 @@ class PlanStep:
     args: dict[str, Any] = field(default_factory=dict)
     """A value such as `"$order.total"` stands for a field of the result of the step `order`."""
     after: list[str] = field(default_factory=list)
-    expect: Any = None
+    expect: dict[str, Any] | str | bool | int | float | None = None
     """What the result must be. An object need only have these fields, and `None` takes any success."""
 
 
@@ -51,6 +51,13 @@ class Situation:
     """What went wrong with each step that must be replaced or dropped."""
     todo: Mapping[str, PlanStep]
     """The steps that are not done, the broken ones too."""
+    written: Mapping[str, Json]
+    """The results of the broken steps that are writes which did happen, but not as expected."""
+
+    def repeats(self, step: PlanStep) -> bool:
+        """Whether the step is one of those writes again, with only its expectation open to change."""
+        old = self.todo.get(step.id) if step.id in self.written else None
+        return old is not None and (old.tool, old.args) == (step.tool, step.args)
 
 
 def references(value: Json, ids: Collection[str]) -> Iterator[str]:
@@ -117,6 +124,11 @@ def flaw(context: Context, situation: Situation, revision: Revision, denied: Seq
         if step.id in given:
             return f'Two steps have the id "{step.id}".'
         given.add(step.id)
+        if situation.repeats(step) and surprise(step, situation.written[step.id]):
+            return (
+                f'The step "{step.id}" has had its effect. To accept its result, make `expect` fit that.'
+                " Only if it must happen a second time, give it a new id."
+            )
         later = [name for name, value in step.args.items() if any(references(value, ids))]
         if fault := misfit(context, Call(step.tool, step.args), later):
             return f'Step "{step.id}": {fault}'

@@ -88,7 +88,7 @@ class QueuePlanner:
                 status, result = "failed", f"The task failed: {reason}"
             case _:
                 return grounded(decision, by=NAME, goal=task)
-        return grounded(await self._next(context, notes, {number: status}, result), **decision.notes)
+        return grounded(await self._next(context, notes, {number: status}, result), notes=decision.notes)
 
     async def _next(self, context: Context, notes: Args, ended: dict[str, str], result: str) -> Decision:
         tasks, status, queue = dict(notes["tasks"]), notes["status"] | ended, list(notes["open"])
@@ -106,7 +106,7 @@ class QueuePlanner:
                 if not ended:
                     return NoPlan(str(error), by=NAME)
                 proposed, evidence = [], [str(error)]
-        known, new = set(map(self.key, tasks.values())), {}
+        known, new = set(map(self.key, tasks.values())), dict[str, str]()
         for task in [] if met else filter(None, map(str.strip, proposed[: 2 * self.limit])):
             if self.key(task) in known:
                 evidence.append(f"Dropped a duplicate: {shorten(task, 200)}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from itertools import takewhile
 from typing import Any
@@ -93,7 +93,7 @@ class RevisingPlanner:
         )
 
     async def _revision(self, context: Context, board: _Board, evidence: list[str]) -> tuple[Revision, str]:
-        situation = Situation(board.results(), dict(board.broken), dict(board.todo))
+        situation = board.situation()
         records = (record for step in context.since_message for record in step.calls)
         denied = [Call(record.tool, record.call.args) for record in records if record.status == "denied"]
 
@@ -128,6 +128,8 @@ class _Board:
         self.done: dict[str, list[int]] = dict(self.notes.get("done", {}))
         """Where each result is: the index of a step, and of its call."""
         self.broken: dict[str, str] = dict(self.notes.get("broken", {}))
+        self.written: dict[str, list[int]] = dict(self.notes.get("written", {}))
+        self.reads = {tool.name for tool in context.tools if tool.effect == "read"}
         self.changes: Args = {}
         self.surprised = False
 
@@ -140,9 +142,14 @@ class _Board:
         entries.pop(name) if value is None else entries.update({name: value})
         self.changes.setdefault(table, {})[name] = [asdict(value)] if isinstance(value, PlanStep) else value
 
-    def results(self) -> dict[str, Json]:
+    def _results(self, places: Mapping[str, list[int]]) -> dict[str, Json]:
         steps = self.context.steps
-        return {name: jsonable(steps[step].calls[call].result) for name, (step, call) in self.done.items()}
+        return {name: jsonable(steps[step].calls[call].result) for name, (step, call) in places.items()}
+
+    def situation(self) -> Situation:
+        return Situation(
+            self._results(self.done), dict(self.broken), dict(self.todo), self._results(self.written)
+        )
 
     def observe(self, compare: Callable[[PlanStep, Json], str | None]) -> None:
         index, names = self.notes.get("running") or (0, [])
@@ -152,6 +159,8 @@ class _Board:
                 fault: str | None = f"{record.status}: {shorten(as_text(record.result), 300)}"
             elif fault := compare(self.todo[name], record.result) if record.ok else None:
                 self.surprised = index == len(self.context.steps) - 1
+                if record.tool not in self.reads:
+                    self._put("written", name, [index, place])
             if fault:
                 self._put("broken", name, fault)
             else:
@@ -160,14 +169,19 @@ class _Board:
         self.set(running=None)
 
     def apply(self, revision: Revision) -> str:
-        todo = plans.revised(Situation({}, self.broken, self.todo), revision)
+        situation = self.situation()
+        todo = plans.revised(situation, revision)
         dropped = [name for name in self.todo if name not in todo]
         for name in dropped:
             self._put("todo", name, None)
         for name in list(self.broken):
             self._put("broken", name, None)
         for step in revision.steps:
-            self._put("todo", step.id, PlanStep(**jsonable(asdict(step))))
+            if situation.repeats(step):
+                self._put("done", step.id, self.written[step.id])
+            self._put("todo", step.id, None if step.id in self.done else PlanStep(**jsonable(asdict(step))))
+        for name in list(self.written):
+            self._put("written", name, None)
         self.set(reviewed=len(self.done), heard=heard(self.context))
         planned = [step.id for step in revision.steps]
         parts = {"Planned": planned, "Dropped": dropped, "Kept": [n for n in todo if n not in planned]}
@@ -175,13 +189,12 @@ class _Board:
 
     def ready(self) -> dict[str, Call]:
         """The next reads together, or else one write, whose result may change what should follow."""
-        ids, reads = {*self.todo, *self.done}, {t.name for t in self.context.tools if t.effect == "read"}
+        ids = {*self.todo, *self.done}
         free = [step for step in self.todo.values() if self.done.keys() >= {*plans.needs(step, ids)}]
         free = [step for step in free if step.id not in self.broken]
-        calls, steps = {}, self.context.steps
-        for step in list(takewhile(lambda each: each.tool in reads, free)) or free[:1]:
-            places = {name: self.done[name] for name in plans.references(step.args, ids)}
-            results = {name: steps[at].calls[call].result for name, (at, call) in places.items()}
+        calls = {}
+        for step in list(takewhile(lambda each: each.tool in self.reads, free)) or free[:1]:
+            results = self._results({name: self.done[name] for name in plans.references(step.args, ids)})
             try:
                 calls[step.id] = Call(step.tool, plans.filled(step.args, results))
             except LookupError as error:

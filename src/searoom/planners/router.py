@@ -86,7 +86,9 @@ class RouterPlanner:
                 decision = replace(decision, by=f"expert:{name} ({decision.by})" if decision.by else "")
                 if name == kept:
                     return grounded(decision, by=f"expert:{name}")
-                return grounded(replace(decision, options=left), *evidence, by=f"expert:{name}", router=name)
+                return grounded(
+                    replace(decision, options=left), *evidence, by=f"expert:{name}", notes={NAME: name}
+                )
             left.remove(name)
             evidence.append(f"{name} had no plan: {decision.reason}")
         reason = " ".join(["No expert can handle this.", *evidence])

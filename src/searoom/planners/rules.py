@@ -15,7 +15,7 @@ from searoom.core.errors import UsageError, suggest
 from searoom.core.messages import Call
 from searoom.core.tools import Tool
 from searoom.core.values import Json, as_text
-from searoom.planners.consulting import worked
+from searoom.planners.consulting import name_of, worked
 
 MAX_MATCHED = 2000
 """A longer message says more than a pattern can see, and could make one backtrack for a long time."""
@@ -54,7 +54,7 @@ class Rule:
             raise UsageError(f"The rule {pattern!r} needs its question as text.")
         _check_template(pattern, ask, [*self.pattern.groupindex])
         _check_template(pattern, answer, [*self.pattern.groupindex, *(["result"] if call else [])])
-        self.tool = call.name if isinstance(call, Tool) else getattr(call, "__name__", call)
+        self.tool = None if call is None else name_of(call)
         self.answer, self.ask, self.name = answer, ask, name or self.tool or pattern
 
     def decide(self, context: Context, match: re.Match[str]) -> Decision | None:

@@ -93,6 +93,7 @@ class _Live:
 
     async def _move(self, context: Context) -> None:
         while True:
+            self.flow._moving = True
             try:
                 wants = advance(self.steps)
             except StopIteration as stop:
@@ -100,6 +101,8 @@ class _Live:
                 self.end = done if isinstance(done, Answer | NoPlan) else Answer(done, by=self.name)
             except ToolError as error:
                 self.end = NoPlan(f"The {self.name} stopped: {error}", by=self.name)
+            finally:
+                self.flow._moving = False
             if self.end:
                 self.wants, self.mark = [], ""
                 return
