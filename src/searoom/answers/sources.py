@@ -1,0 +1,174 @@
+"""What a value may rest on: people's words, tool results and the instructions. Never a model's own words."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from searoom.answers.mentions import Kind, mentions, spelled_numbers
+from searoom.core.context import Context
+from searoom.core.decisions import Decision
+from searoom.core.middleware import RunHandle
+from searoom.core.values import Args, Json, as_text, frozen
+
+T = TypeVar("T")
+USER = "user"
+_BYSTANDERS = frozenset({"extractor", "renderer", "critic", "classifier", "summariser"})
+
+
+@frozen
+class Place:
+    source: str
+    """`user`, `instructions`, or a tool's name."""
+    path: str = ""
+    """Where in the tool's result, such as `.items[0].price`."""
+    call: str = ""
+    """The call, as `RUN#PATH`."""
+
+    def __str__(self) -> str:
+        return self.source + self.path
+
+
+class Sources:
+    """An index of the values in some texts and results, whatever their format."""
+
+    def __init__(self) -> None:
+        self.values: dict[Kind, dict[Any, Place]] = {"number": {}, "date": {}, "time": {}, "id": {}}
+        self.words: dict[str, Place] = {}
+        self.texts: dict[str, Place] = {}
+        """Each text as its lower-case words, with a space before and after each."""
+        self.records: list[tuple[str, Json]] = []
+        """What was added, in order, under its source's name."""
+        self.codes: set[str] = set()
+        """Words in capitals and digits, as booking references are."""
+        self._read_up_to: dict[str, int] = {}
+
+    @classmethod
+    def of(cls, run: RunHandle, context: Context, *, failures: bool = False) -> Sources:
+        """The run's thread so far. The index is kept, so each result is read once.
+
+        An error often repeats the value that caused it. So `failures` may back an answer, never an argument.
+        """
+        sources: Sources = run.cache.setdefault((cls, failures), cls())
+        state = run.state
+        for text in sources._unread("said", state.trail.said):
+            sources.add(USER, text)
+        for record in sources._unread("results", state.trail.results):
+            sources.add_call(record.tool, record.args, record.result, record.subject)
+        for step in sources._unread("steps", state.steps if failures else []):
+            for record in step.calls:
+                if record.status in ("error", "denied", "dry"):
+                    sources.add(record.tool, record.result, record.subject)
+        for key in sources._unread("recalled", list(state.recalled)):
+            sources.add(f"look-up {key}", state.recalled[key])
+        for text in sources._unread("parent", [context.goal] if state.started.parent else []):
+            sources.add("parent", text)
+        if normal(context.instructions) not in sources.texts:
+            sources.add("instructions", context.instructions)
+        return sources
+
+    def _unread(self, name: str, items: Sequence[T]) -> Sequence[T]:
+        start, self._read_up_to[name] = self._read_up_to.get(name, 0), len(items)
+        return items[start:]
+
+    def add(self, source: str, value: Json, call: str = "") -> None:
+        value = parsed(value)
+        self.records.append((source, value))
+        for path, leaf in leaves(value):
+            place = Place(source, path, call)
+            if isinstance(leaf, str):
+                self._read(leaf, place)
+            elif type(leaf) is int or (type(leaf) is float and math.isfinite(leaf)):
+                self.values["number"].setdefault(abs(Decimal(str(leaf))), place)
+
+    def _read(self, text: str, place: Place) -> None:
+        if (plain := normal(text)) in self.texts and not re.search(r"\d", text):
+            return
+        self.texts.setdefault(plain, place)
+        for word in plain.split():
+            self.words.setdefault(word, place)
+        for mention in mentions(text):
+            if mention.kind == "id":
+                self.words.setdefault(normal(mention.text).replace(" ", ""), place)
+            for reading in mention.readings:
+                self.values[mention.kind].setdefault(reading, place)
+        self.codes.update(re.findall(r"\b[A-Z\d]{5,12}\b", text))
+        for number in spelled_numbers(text):
+            self.values["number"].setdefault(number, place)
+
+    def add_call(self, tool: str, args: Args, result: Json, call: str = "") -> None:
+        """A result is about the day that was asked for, though it seldom repeats it."""
+        self.add(tool, result, call)
+        for name, value in args.items():
+            if isinstance(value, str) and re.fullmatch(r"\d{4}-\d\d-\d\d", value):
+                self._read(value, Place(tool, f"({name})", call))
+
+    def quoted(self, text: str) -> Place | None:
+        """Where these words stand in this order, whatever their case, accents and punctuation."""
+        wanted = normal(text)
+        return next((place for each, place in self.texts.items() if wanted in each), None)
+
+    def identifier(self, text: str) -> Place | None:
+        """An id, whatever its case and separators, even as a part of a longer one."""
+        squeezed = normal(text).replace(" ", "")
+        spaced = re.sub(r"(?<=\d)(?=\D)|(?<=\D)(?=\d)", " ", text)
+        return self.words.get(squeezed) or self.quoted(text) or self.quoted(spaced)
+
+    def digits(self, text: str) -> Place | None:
+        """The end of an id or a long number, as in "the card ending in 4242"."""
+        ends = (
+            at for each, at in self.words.items() if each.endswith(text) and (len(each) > 6 or each[0] > "9")
+        )
+        return self.words.get(text) or next(ends, None)
+
+    def date(self, year: int | None, month: int, day: int) -> Place | None:
+        """A date with no year matches that day of any year, if the year is in the sources too."""
+        dates = self.values["date"]
+        same = (place for date, place in dates.items() if date[1:] == (month, day))
+        if year is None:
+            return next(same, None)
+        known = Decimal(year) in self.values["number"] or any(date[0] == year for date in dates)
+        return dates.get((year, month, day)) or (dates.get((None, month, day)) if known else None)
+
+
+def from_model(run: RunHandle, decision: Decision) -> bool:
+    """Whether a model may have written the decision's values. What a person's code wrote needs no source."""
+    if decision.by.startswith(("rule:", "model:")):
+        return decision.by.startswith("model:")
+    return any(each.role not in _BYSTANDERS for each in run.state.exchanges.replies.values())
+
+
+def normal(text: str) -> str:
+    if not text.isascii():
+        text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return " " + "".join(word + " " for word in re.findall(r"[^\W_]+", text.casefold()))
+
+
+def parsed(value: Json) -> Json:
+    """Many tools return their JSON as text."""
+    if isinstance(value, str) and value.lstrip()[:1] in ("[", "{"):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def leaves(value: Json, *, keys: bool = True) -> Iterator[tuple[str, Json]]:
+    """Each plain value with its path. With `keys`, also each key, and the length of each list."""
+    pending: list[tuple[str, Json]] = [("", value)]
+    while pending:
+        path, item = pending.pop()
+        if isinstance(item, dict):
+            yield from ((f"{path}.{key}", as_text(key)) for key in item if keys)
+            pending += reversed([(f"{path}.{key}", each) for key, each in item.items()])
+        elif isinstance(item, list):
+            yield from [(f"{path} (count)", len(item))] if keys else ()
+            pending += reversed([(f"{path}[{place}]", each) for place, each in enumerate(item)])
+        else:
+            yield path, item
