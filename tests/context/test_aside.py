@@ -51,25 +51,25 @@ async def test_fifty_megabytes_stay_out_of_the_journal_and_the_model_gets_the_st
 async def test_only_its_own_thread_can_read_a_result_and_it_stays_untrusted(sqlite_url):
     first = make(FunctionModel(lambda r: r.messages[-1].content if r.turn else call("dump")))
     name = stored_id((await first.run("go", store=sqlite_url, user=User("ann"), thread="t")).output)
-    offered = []
 
     def reply(request):
-        offered.append(len(request.tools))
         read = call("read_stored_result", id=name, find="needle")
         return request.messages[-1].content if request.turn else read
 
     async with Runtime(sqlite_url) as rt:
         own = await rt.run(make(FunctionModel(reply)), "more", user=User("ann"), thread="t")
-        other = await rt.run(make(FunctionModel(reply)), "more", user=User("bob"))
+        await rt.run(first, "go", user=User("bob"), thread="u")
+        other = await rt.run(make(FunctionModel(reply)), "more", user=User("bob"), thread="u")
         [returned] = [each for each in await rt.events(own.id) if isinstance(each, Returned)]
     assert "xNEEDLEy" in own.output and returned.untrusted
-    assert "Nothing is stored" in other.output and offered == [2, 2, 1, 1]
+    assert "Nothing is stored" in other.output
 
 
 @pytest.mark.parametrize("args", [{}, {"id": 1}, {"id": "r", "offset": -1}, {"id": "r", "find": "x" * 999}])
 async def test_bad_arguments_to_the_reader_go_back_to_the_model(args):
-    model = FunctionModel(lambda r: r.messages[-1].error if r.turn else Call("read_stored_result", args))
-    assert (await make(model).run("go")).output == "true"
+    calls = [call("dump"), Call("read_stored_result", args)]
+    model = FunctionModel(lambda r: calls[r.turn] if r.turn < 2 else r.messages[-1].content)
+    assert "`find`" in (await make(model).run("go")).output[:100]
 
 
 async def test_a_small_window_lowers_the_limit():

@@ -1,0 +1,148 @@
+"""Erases a user, or all that is older than a retention period. Limits keep their totals, which name nobody.
+
+A table joins by being listed in `BY_USER` or `BY_RUN`. An erasure that is cut short can be run again.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Sequence
+from datetime import timedelta
+
+from searoom.core.errors import StoreError, UsageError
+from searoom.core.people import User
+from searoom.core.store import Database, Journal, RunInfo, Sql
+from searoom.core.values import canonical, digest
+
+BY_USER = ("results", "vault", "memories", "memory_backlog")
+"""Tables with a `user_id`."""
+BY_RUN = ("results",)
+"""Tables with a `run_id`, whose rows go when the run does."""
+LEASE = 10.0
+PATIENCE = 10.0
+
+
+async def delete_run(journal: Journal, run_id: str) -> None:
+    for table in BY_RUN:
+        await journal.db.execute(f"DELETE FROM {table} WHERE run_id = ?", run_id)
+    await journal.delete(run_id)
+
+
+async def delete_memories(sql: Sql, condition: str, *params: object) -> int:
+    await sql.execute(
+        f"DELETE FROM memory_vectors WHERE memory IN (SELECT key FROM memories WHERE {condition})", *params
+    )
+    return len(await sql.execute(f"DELETE FROM memories WHERE {condition} RETURNING 1", *params))
+
+
+async def forget(journal: Journal, user: User | str) -> dict[str, int]:
+    """Erase a user's runs, stored results, vault and memories, and return how many of each there were."""
+    name = (User(user) if isinstance(user, str) else user).id
+    runs = await journal.runs(user=name)
+    if busy := next(filter(_held, runs), None):
+        raise UsageError(f'The run "{busy.id}" of {name} is under way. Cancel it first. Nothing was erased.')
+    counts = {"runs": len(runs)}
+    # The runs go first, so that none can be resumed and write more.
+    for info in runs:
+        await journal.delete(info.id)
+    async with journal.db.transaction() as sql:
+        [(stored,)] = await sql.execute("SELECT count(*) FROM results WHERE user_id = ? AND part = 0", name)
+        counts |= {"results": stored, "memories": await delete_memories(sql, "user_id = ?", name)}
+        for table in BY_USER:
+            rows = await sql.execute(f"DELETE FROM {table} WHERE user_id = ? RETURNING 1", name)
+            counts.setdefault(table, len(rows))
+        await sql.execute(
+            "INSERT INTO tombstones VALUES (?, ?, ?)", _subject(name), time.time(), canonical(counts)
+        )
+    await scrub(journal.db, rewrite=True)
+    return counts
+
+
+async def forgotten(journal: Journal, user: str) -> float | None:
+    """When a user was last erased."""
+    [(at,)] = await journal.db.execute("SELECT max(at) FROM tombstones WHERE subject = ?", _subject(user))
+    return None if at is None else float(at)
+
+
+async def prune(
+    journal: Journal, older_than: timedelta, *, memories: bool = True, dry_run: bool = False
+) -> dict[str, int]:
+    """Erase threads and memories that are older than this, and return how many runs and memories went.
+
+    A thread goes whole or not at all, since its runs replay and are judged on each other's history. One with
+    an unfinished run or an open request stays.
+    """
+    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+        raise UsageError(f"older_than={older_than!r} must be a period, such as timedelta(days=90).")
+    cutoff, db = time.time() - older_than.total_seconds(), journal.db
+    runs = await journal.runs()
+    threads = {info.thread for info in runs} - {info.thread for info in runs if not _expired(info, cutoff)}
+    counts = Counter(runs=0, memories=0)
+    users = set()
+    for thread in threads:
+        # Read again, because it may have gone on since the list was made.
+        family = await journal.runs(thread=thread)
+        if all(_expired(info, cutoff) for info in family):
+            counts["runs"] += len(family)
+            for info in () if dry_run else family:
+                users.add(info.user)
+                await delete_run(journal, info.id)
+    if memories:
+        old = await db.execute(
+            "SELECT user_id, count(*) FROM memories WHERE created < ? GROUP BY user_id", cutoff
+        )
+        counts["memories"] = sum(count for _, count in old)
+        users |= {user for user, _ in old}
+    if not dry_run:
+        if memories:
+            async with db.transaction() as sql:
+                await delete_memories(sql, "created < ?", cutoff)
+                await sql.execute("DELETE FROM memory_backlog WHERE created < ?", cutoff)
+        await _drop_unused_vaults(journal, sorted(users))
+        await scrub(db, rewrite=any(counts.values()))
+    return dict(counts)
+
+
+async def _drop_unused_vaults(journal: Journal, users: Sequence[str]) -> None:
+    """Any run or memory of a user may hold any of their placeholders, so the vault goes with the last."""
+    for user in users:
+        if not await journal.runs(user=user, limit=1):
+            await journal.db.execute(
+                "DELETE FROM vault WHERE user_id = ?"
+                " AND NOT EXISTS (SELECT 1 FROM memories WHERE user_id = ?)"
+                " AND NOT EXISTS (SELECT 1 FROM memory_backlog WHERE user_id = ?)",
+                *(user, user, user),
+            )
+
+
+async def scrub(db: Database, *, rewrite: bool = False) -> None:
+    """Remove what SQLite still holds of deleted rows: in its word index, its free space and its log."""
+    if db.dialect != "sqlite":
+        return
+    if await db.execute("SELECT 1 FROM sqlite_master WHERE name = 'memory_words_add'"):
+        await db.execute("INSERT INTO memory_words (memory_words) VALUES ('optimize')")
+    if rewrite:
+        await db.execute("VACUUM")
+    deadline = time.monotonic() + PATIENCE
+    while (await db.execute("PRAGMA wal_checkpoint(TRUNCATE)"))[0][0]:
+        if time.monotonic() > deadline:
+            raise StoreError(
+                "The rows are deleted, but a reader keeps old copies in the store's log."
+                " Close it, and run this again."
+            )
+        await asyncio.sleep(0.05)
+
+
+def _held(info: RunInfo) -> bool:
+    return bool(info.writer) and info.lease > time.time() - LEASE
+
+
+def _expired(info: RunInfo, cutoff: float) -> bool:
+    ended = info.status in ("done", "cancelled") or (info.status == "failed" and not info.summary.pending)
+    return info.updated < cutoff and not _held(info) and (ended or bool(info.parent))
+
+
+def _subject(user: str) -> str:
+    return digest(["erased", user], 64)

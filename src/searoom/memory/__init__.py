@@ -1,0 +1,22 @@
+"""What is worth keeping between runs, for one user and one agent."""
+
+from searoom.journal.erase import forget, prune
+from searoom.memory.embedders import Embedder, LocalEmbedder, ProviderEmbedder
+from searoom.memory.facts import Fact
+from searoom.memory.middleware import Memory
+from searoom.memory.store import Memories
+from searoom.memory.summarisers import ModelSummariser, RuleSummariser, Summariser
+
+__all__ = [
+    "Embedder",
+    "Fact",
+    "LocalEmbedder",
+    "Memories",
+    "Memory",
+    "ModelSummariser",
+    "ProviderEmbedder",
+    "RuleSummariser",
+    "Summariser",
+    "forget",
+    "prune",
+]
