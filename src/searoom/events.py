@@ -24,6 +24,7 @@ from searoom.core.events import (
     Started,
     Steered,
     Stopped,
+    Unanswered,
     Withheld,
 )
 from searoom.core.model import Delta
@@ -53,5 +54,6 @@ __all__ = [
     "Started",
     "Steered",
     "Stopped",
+    "Unanswered",
     "Withheld",
 ]

@@ -1,6 +1,6 @@
 import pytest
 
-from searoom import Act, Agent, Answer, Runtime, tool
+from searoom import Act, Agent, Answer, Runtime, SearoomError, tool
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -71,3 +71,19 @@ async def test_time_randomness_and_look_ups_replay_as_recorded(store):
         run = await rt.run(build(ScriptedModel(["fine"]), str, planner=Chancy()), "go")
         assert (run.status, await rt.replay(run.id, build(planner=Chancy())), looked) == ("done", None, [1])
     assert "critic (scripted): 1 model call" in run.explain()
+
+
+async def test_a_model_failure_that_the_planner_survived_replays(store):
+    class Stoic:
+        async def plan(self, context):
+            try:
+                return Answer((await context.generate("Hm?")).text)
+            except SearoomError as error:
+                return Answer(f"No model: {error}")
+
+    async with Runtime(store) as rt:
+        run = await rt.run(build(ScriptedModel([]), planner=Stoic()), "go")
+        assert (run.output[:20], await rt.replay(run.id, build(planner=Stoic()))) == (
+            "No model: The script",
+            None,
+        )

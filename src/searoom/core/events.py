@@ -10,6 +10,7 @@ from dataclasses import field
 from typing import Literal
 
 from searoom.core.decisions import Decision
+from searoom.core.errors import ModelFault
 from searoom.core.messages import Media, Message
 from searoom.core.model import ModelReply, ToolSpec, Usage
 from searoom.core.people import Request, Resolution, User
@@ -123,6 +124,16 @@ class Replied(Event):
     role: str = "planner"
     own_model: bool = False
     """The role used a model of its own, not the agent's."""
+
+
+@frozen
+class Unanswered(Event):
+    """A model call failed for good. A resume tries it again; a replay gets the same failure."""
+
+    prompt: str
+    role: str
+    error: str
+    fault: ModelFault
 
 
 @frozen

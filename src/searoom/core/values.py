@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
@@ -48,6 +48,12 @@ def jsonable(value: Any, depth: int = 0) -> Json:
         return float(value)
     if hasattr(kind, "__pydantic_serializer__"):
         return jsonable(kind.__pydantic_serializer__.to_python(value, by_alias=True), depth + 1)
+    if is_dataclass(kind):
+        return {each.name: jsonable(getattr(value, each.name), depth + 1) for each in fields(kind)}
+    if isinstance(value, set | frozenset):
+        return sorted((jsonable(item, depth + 1) for item in value), key=canonical)
+    if hasattr(kind, "keys") and hasattr(kind, "__getitem__"):  # A database's row.
+        return jsonable(dict(value), depth)
     return to_jsonable_python(value, bytes_mode="base64", fallback=str)
 
 

@@ -39,7 +39,7 @@ async def perform(run: ActiveRun, record: CallRecord, tool: Tool | None) -> None
             and each.usage().tool_calls + each.calls_in_flight >= allowed
         ):
             raise each.agent.budget.exhausted("tool_calls")
-    call = Execution(run, record, tool)
+    call, recalls = Execution(run, record, tool), run.untrusted_recalls
     for each in run.lineage:
         each.calls_in_flight += 1
     try:
@@ -51,7 +51,9 @@ async def perform(run: ActiveRun, record: CallRecord, tool: Tool | None) -> None
         await run.abandon("The call that made this one ended first.", under=record.path + ".")
     if run.top.state.docket.open:
         run.top.withdraw(record.subject)
-    untrusted = result.untrusted or call.untrusted or bool(record.nested and run.state.trail.untrusted)
+    # What a tool has read, it may pass on.
+    has_read = run.untrusted_recalls > recalls or bool(record.nested and run.state.trail.untrusted)
+    untrusted = result.untrusted or call.untrusted or has_read
     args = None if call.args == record.args else call.args
     media = tuple(result.media)
     run.record(

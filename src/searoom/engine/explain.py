@@ -166,6 +166,8 @@ def _aside(event: ev.Event) -> str:
     match event:
         case ev.Remarked(topic, text):
             return f"{topic}: {text}"
+        case ev.Unanswered(_, role, error):
+            return f"the {role}'s model failed: {error}"
         case ev.Steered(text, by):
             return f"{by} steered: {text}"
         case ev.Compacted(_, keep):

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from searoom.core.errors import Diverged
-from searoom.core.events import Prompted, Replied
+from searoom.core.errors import Diverged, ModelError
+from searoom.core.events import Decided, Prompted, Replied, Unanswered
 from searoom.core.messages import Message
 from searoom.core.middleware import NextModel
 from searoom.core.model import Delta, Model, ModelReply, ModelRequest, ToolSpec
+from searoom.core.secrets import describe
 from searoom.core.values import Args, Json, digest, jsonable
 
 if TYPE_CHECKING:
@@ -45,6 +47,9 @@ async def generate(
     if (key or run.reusable) and (earlier := _recorded(run, role, prompt, messages, key)):
         return earlier.reply
     if run.replaying:
+        for event in takewhile(lambda event: not isinstance(event, Decided), reversed(state.events)):
+            if isinstance(event, Unanswered) and (event.role, event.prompt) == (role, prompt):
+                raise ModelError(event.error, event.fault)
         raise Unrecorded(role, Prompted(prompt, system, tools, schema, dict(settings)), messages)
 
     run.check_spending()
@@ -68,6 +73,9 @@ async def generate(
     run.asking[slot] = in_flight + 1
     try:
         reply = await proceed(request)
+    except ModelError as error:
+        run.record(Unanswered(prompt, role, describe(error), error.kind))
+        raise
     finally:
         run.asking[slot] -= 1
     reply = ModelReply(

@@ -72,7 +72,7 @@ class ActiveRun(Writer):
             for run in self.lineage
             if run.agent.policy
         }
-        self.calls_in_flight = 0
+        self.calls_in_flight = self.untrusted_recalls = 0
         self.asking: dict[str, int] = {}
         """Model calls in flight, by whose turns they count as."""
         self.reusable: list[Replied] = []
@@ -221,6 +221,7 @@ class ActiveRun(Writer):
         )
 
     async def recall(self, key: str, look_up: Callable[[], Any], *, untrusted: bool = False) -> Json:
+        self.untrusted_recalls += untrusted
         if key not in self.state.recalled:
             if self.replaying:
                 raise Diverged(f'Today\'s code looks up "{key}", which the recorded run did not.')
