@@ -29,6 +29,7 @@ async def test_a_plan_runs_in_the_order_of_its_dependencies_with_two_model_calls
     run = await play(agent(shop, plan(TELL, PAY, LOOK, other, answer="Too early."), DONE), replies=[True])
     assert (run.output, shop.refunds, shop.mails, run.usage.model_calls) == ("Done.", [170], ["$HOME"], 2)
     assert [each.decision.goal for each in run.steps[:3]] == ["look, other", "pay", "tell"]
+    assert {each.decision.by for each in run.steps} == {"model:scripted"}
 
 
 @pytest.mark.parametrize(

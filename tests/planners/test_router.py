@@ -27,7 +27,7 @@ async def test_it_routes_once_and_the_expert_has_only_its_own_tools(shop, play):
     assert [request.role for request in requests] == ["router"] * 2 + ["planner"] * 3
     assert [each.name for each in requests[-1].tools] == ["get_order", "refund"]
     assert "Be exact." in requests[-1].system and 'Did you mean "billing"' in requests[1].messages[-1].content
-    assert "options: billing, post" in run.explain() and "expert:billing (model:function)" in run.explain()
+    assert "options: billing, post" in run.explain() and "goal: As the expert billing" in run.explain()
 
 
 async def test_a_function_routes_with_no_model():

@@ -87,7 +87,7 @@ class AdaptivePlanner:
         current, flat = notes.get("strategy", 0), self._flat(context)
         name = type(self.strategies[current]).__name__
         # It plans even when stalled, because it may be about to answer or ask of its own accord.
-        decision = await self.strategies[current].plan(context)
+        decision: Decision = await self.strategies[current].plan(context)
         last = context.steps[-1] if context.steps else None
         verdict: Progress | None = "same" if last and last.progress == "better" and last in flat else None
         stalled = bool(flat) and len(flat) - (flat[0].progress == "worse") >= self.patience

@@ -18,7 +18,7 @@ from searoom.planners import plans
 from searoom.planners.consulting import Consultant, Unusable, answer_shape, counted, heard, paragraphs, worked
 from searoom.planners.plans import PlanStep, Revision, Situation
 
-NAME = "plan"
+NAME = "revising"
 PROMPT = """\
 Plan the tool calls that fulfil the user's request. They are made for you, and you see the results.
 - Give each step a short `id`, and list in `after` the steps that must come before it.
@@ -62,7 +62,7 @@ class RevisingPlanner:
         board.observe(self.compare)
         notes, calls = board.notes, board.ready()
         due = self.horizon is not None and len(board.done) - notes.get("reviewed", 0) >= self.horizon
-        by, evidence = NAME, list[str]()
+        by, evidence = notes.get("by", NAME), list[str]()
         while not calls or board.broken or due or notes.get("heard") != heard(context):
             evidence += [f"{name} broke: {why}" for name, why in board.broken.items()]
             board.set(repairs=notes.get("repairs", 0) + bool(board.broken))
@@ -81,7 +81,7 @@ class RevisingPlanner:
                 return Answer(revision.answer, **grounds)
             evidence.append(board.apply(revision))
             calls, due = board.ready(), False
-        board.set(running=[len(context.steps), list(calls)])
+        board.set(running=[len(context.steps), list(calls)], by=by)
         return Act(
             list(calls.values()),
             by=by,
@@ -106,7 +106,7 @@ class RevisingPlanner:
                 raise UsageError(f"The plan's function returned {revision!r:.100}. Return a Revision.")
             if fault := flaw(revision):
                 raise Unusable(f"The plan is not usable. {fault}")
-            return revision, f"{NAME}:{getattr(self.propose, '__name__', 'function')}"
+            return revision, f"rule:{getattr(self.propose, '__name__', 'function')}"
         facts = {
             "Done": list(situation.results),
             "Broken": situation.broken,

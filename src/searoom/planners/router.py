@@ -83,12 +83,10 @@ class RouterPlanner:
                 break
             decision = await self._consult(context, name)
             if not isinstance(decision, NoPlan):
-                decision = replace(decision, by=f"expert:{name} ({decision.by})" if decision.by else "")
+                decision = grounded(decision, by=NAME, goal=f"As the expert {name}")
                 if name == kept:
-                    return grounded(decision, by=f"expert:{name}")
-                return grounded(
-                    replace(decision, options=left), *evidence, by=f"expert:{name}", notes={NAME: name}
-                )
+                    return decision
+                return grounded(replace(decision, options=left), *evidence, notes={NAME: name})
             left.remove(name)
             evidence.append(f"{name} had no plan: {decision.reason}")
         reason = " ".join(["No expert can handle this.", *evidence])
