@@ -24,6 +24,7 @@ from searoom.core.model import Delta, Model
 from searoom.core.people import Request, Resolution
 from searoom.core.tools import Tool, Toolset
 from searoom.core.values import digest
+from searoom.journal.erase import delete_run
 from searoom.journal.memory import MemoryJournal
 from searoom.middleware import Failover, Retry, Timeout
 from searoom.models import resolve
@@ -191,7 +192,11 @@ class Agent(AgentSpec[Output]):
             thread = await self._memory.runs(thread=(oldest := self._unnamed.popleft()))
             if all(info.parent or info.id == oldest for info in thread):
                 for info in thread:
-                    await self._memory.delete(info.id)
+                    await (
+                        delete_run(self._memory, info.id)
+                        if self._memory.has_tables
+                        else self._memory.delete(info.id)
+                    )
 
 
 _SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}

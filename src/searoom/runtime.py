@@ -17,11 +17,11 @@ from searoom.core.messages import Media
 from searoom.core.model import Delta
 from searoom.core.people import LOCAL, Request, Resolution, User
 from searoom.core.state import State
-from searoom.core.store import Journal, RunInfo
+from searoom.core.store import LEASE, Journal, RunInfo
 from searoom.core.tools import Toolset
 from searoom.core.values import Args, Json, jsonable
 from searoom.engine import driving, inbox, loading
-from searoom.engine.host import LEASE, Host
+from searoom.engine.host import Host
 from searoom.engine.replay import Difference, replay
 from searoom.engine.undo import undo_id, undoing_agent
 from searoom.journal import open_journal

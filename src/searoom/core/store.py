@@ -18,6 +18,8 @@ from searoom.core.events import Event, Started, Status
 from searoom.core.values import frozen
 
 Row = tuple[Any, ...]
+LEASE = 10.0
+"""How long a writer that may be alive keeps its runs without a sign of life, in seconds."""
 
 
 @frozen

@@ -18,7 +18,7 @@ from searoom.core.model import Delta, Usage
 from searoom.core.people import Request
 from searoom.core.secrets import describe
 from searoom.core.state import State
-from searoom.core.store import Claim, Journal, RunInfo
+from searoom.core.store import LEASE, Claim, Journal, RunInfo
 from searoom.core.trail import CallRecord
 from searoom.engine import loading
 from searoom.engine.process import is_dead, this_process
@@ -26,8 +26,6 @@ from searoom.engine.run import ActiveRun
 from searoom.engine.writer import Writer
 
 log = logging.getLogger("searoom")
-LEASE = 10.0
-"""How long a writer that may be alive keeps its runs without a sign of life, in seconds."""
 TICK = 0.2
 Seen = tuple[int, Event | Delta] | None
 """What a watcher gets: something new with the top run's length at the time, or `None` when it stops."""

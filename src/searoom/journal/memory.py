@@ -56,6 +56,11 @@ class MemoryJournal:
                 self._db = Sqlite.in_memory()
             return self._db
 
+    @property
+    def has_tables(self) -> bool:
+        """Whether anything has used `db`. Most runs never do, and are spared making it."""
+        return self._db is not None
+
     def _next_turn(self, thread: str) -> int:
         return 1 + max((run.turn for run in self._threads.get(thread, {}).values()), default=0)
 
