@@ -99,6 +99,19 @@ def test_a_decision_can_be_recorded_without_going_on(cli, ledger):
     assert (cli("resume", "r1").status, ledger()) == (0, ["refund 7 50"])
 
 
+def test_running_the_same_id_again_goes_on_from_a_decision(cli, ledger):
+    start(cli, "refund 7 50")
+    cli("approve", "r1", "--no-resume")
+    assert (start(cli, "refund 7 50").status, ledger()) == (0, ["refund 7 50"])
+
+
+def test_an_approver_who_lacks_the_agent_can_still_decide(cli, ledger):
+    start(cli, "refund 7 50")
+    Path("shop.py").rename("moved.py")
+    assert cli("approve", "r1").out.startswith("Recorded")
+    assert (cli("resume", "r1", "--agent", "moved.py").status, ledger()) == (0, ["refund 7 50"])
+
+
 def test_a_question_is_answered(cli):
     assert cli("run", "shop.py:asking", "hi", "--id", "q").out == "Your name?\n"
     assert cli("answer", "q", "Ann").out == "Hello, Ann\n"

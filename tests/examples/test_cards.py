@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -76,6 +78,28 @@ async def test_a_model_reads_only_what_the_rules_cannot():
 )
 async def test_a_models_own_words_are_never_shown(reply):
     assert (await build(ScriptedModel([reply])).run(VAGUE)).output == wording.OUT_OF_SCOPE
+
+
+def test_a_preference_from_one_process_shapes_an_answer_in_another_and_never_another_users(sqlite_url):
+    said = ["demo", "cards", "I never want to pay an annual fee.", "--user", "ann", "--store", sqlite_url]
+    subprocess.run([sys.executable, "-m", "searoom", *said], check=True, capture_output=True)
+
+    def ask(user, message="Recommend a card for groceries"):
+        return build().run_sync(message, store=sqlite_url, user=User(user)).output
+
+    assert "with no annual fee, I recommend **Galley Rewards**" in ask("ann")
+    assert "I recommend **Larder Plus**" in ask("bob")
+    ask("ann", "I don't mind an annual fee now.")
+    assert "I recommend **Larder Plus**" in ask("ann")
+
+
+async def test_remembered_spending_saves_the_question_and_replays_after_it_has_changed():
+    async with Runtime(agents=[build()]) as runtime:
+        await runtime.run("cards", "I mostly spend on restaurants.")
+        run = await runtime.run("cards", "Recommend a card")
+        assert run.output.startswith(wording.REMEMBERED + "For dining")
+        await runtime.run("cards", "I prefer cards with lounge access.")
+        assert await runtime.replay(run.id) is None
 
 
 async def test_it_warns_about_borrowing_to_invest():

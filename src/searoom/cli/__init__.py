@@ -8,6 +8,7 @@ import logging
 import pkgutil
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Annotated
 
 import typer
@@ -23,9 +24,10 @@ class _Warnings(logging.Handler):
 
 
 def main(args: Sequence[str] | None = None) -> None:
-    for stream in (sys.stdout, sys.stderr):
+    for stream in (sys.stdin, sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")  # A console that is not UTF-8 still gets the rest.
+            with suppress(io.UnsupportedOperation):  # Input that has been read from cannot be changed.
+                stream.reconfigure(errors="replace")  # One odd character must not lose the rest.
     logging.lastResort = _Warnings(logging.WARNING)
     try:
         application()(args, prog_name="searoom")

@@ -19,6 +19,7 @@ from searoom.cli.views import View
 from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Resolved
 from searoom.core.offload import in_thread
+from searoom.core.store import anothers_thread
 
 if TYPE_CHECKING:
     from searoom.cli.asking import Asker
@@ -154,6 +155,8 @@ class Chat:
     async def _recap(self) -> None:
         """Pick up a conversation that began earlier."""
         runs = [await self.runtime.get(info.id) for info in await self.runtime.runs(thread=self.thread)]
+        if runs and runs[0].user.id != self.user.id:
+            raise anothers_thread(self.thread)
         for place, run in reversed(list(enumerate(runs))):
             if self.view.live and (place < RECAP or run.pending):
                 self.view.note(f"› {run.message}")
@@ -205,6 +208,8 @@ class Chat:
         await self._resume(request.run_id)
 
     async def _on_cancel(self, _: str) -> None:
+        if not self.waiting:
+            raise UsageError("Nothing is waiting.")
         for run_id in self.waiting:
             await self.runtime.cancel(run_id, by=self.user)
         self.view.note(f"Cancelled {report.count(len(self.waiting), 'run')}.")

@@ -74,30 +74,34 @@ async def revived(
 ) -> AsyncIterator[tuple[Runtime, Agent[Any] | None]]:
     """A runtime on the same store that has the run's agent. With `optional`, one without it will do."""
     origin = origin_of(run, agent, model)
-    if origin is None and optional:
-        yield runtime, None
-        return
-    if origin is None:
-        raise UsageError(
-            f'The run "{run.id}" was started from code. Say where its agent "{run.agent}" is:'
-            " --agent file.py:name."
-        )
-    with within(origin):
+    with within(origin or Origin("")):
         try:
-            loaded = origin.load()
-        except NotFound as error:
-            if agent:
+            loaded = _agent_of(run, origin, named=bool(agent))
+        except NotFound:
+            if agent or not optional:
                 raise
-            raise NotFound(
-                f'The agent of the run "{run.id}" has moved. {error} Pass it as --agent.'
-            ) from error
-        if loaded.name != run.agent:
-            raise UsageError(
-                f'The run "{run.id}" belongs to the agent "{run.agent}", but {origin.agent} is called'
-                f' "{loaded.name}". Name the right one with --agent.'
-            )
-        async with Runtime(runtime.journal, [loaded]) as able:
+            loaded = None
+        async with Runtime(runtime.journal, [loaded] if loaded else []) as able:
             yield able, loaded
+
+
+def _agent_of(run: Run, origin: Origin | None, *, named: bool) -> Agent[Any]:
+    ask = f'Say where the agent "{run.agent}" is: --agent file.py:name.'
+    if origin is None:
+        raise NotFound(f'The run "{run.id}" was started from code. {ask}')
+    try:
+        loaded = origin.load()
+    except NotFound as error:
+        if named:
+            raise
+        raise NotFound(
+            f'The run "{run.id}" used {origin.agent} in {origin.folder}, which is gone. {ask}'
+        ) from error
+    if loaded.name != run.agent:
+        raise UsageError(
+            f'{origin.agent} is called "{loaded.name}", so the run "{run.id}" is not its own. {ask}'
+        )
+    return loaded
 
 
 def load_agent(reference: str, model: str | None = None) -> Agent[Any]:

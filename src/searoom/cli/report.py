@@ -11,6 +11,7 @@ from typing import Any
 from searoom import Request, Run
 from searoom.cli.common import DONE, FAILED, WAITING
 from searoom.core.model import Usage
+from searoom.core.secrets import scrub
 from searoom.core.values import Args, jsonable
 
 _NEXT = {
@@ -112,7 +113,8 @@ def request_text(request: Request) -> str:
 
 
 def command(words: str, store: str | None) -> str:
-    return f"searoom {words}" + (f" --store {shlex.quote(store)}" if store and "@" not in store else "")
+    """A command to paste. A store's URL is left out if it holds a password."""
+    return f"searoom {words}" + (f" --store {shlex.quote(store)}" if store and scrub(store) == store else "")
 
 
 def next_steps(request: Request, store: str | None) -> str:

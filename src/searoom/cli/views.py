@@ -85,7 +85,7 @@ async def follow(runtime: Runtime, run_id: str, view: View, after: int = 0) -> R
             return await runtime.get(run_id)
         # Nobody watches, so the model need not stream.
         run = await runtime.get(run_id)
-        return await runtime.resume(run_id) if run.status == "running" else run
+        return run if run.status == "failed" else await runtime.resume(run_id)
 
 
 async def resume(runtime: Runtime, run_id: str, view: View, *, force: bool = False) -> Run:

@@ -23,6 +23,7 @@ from searoom.cli.common import (
     person,
     print_json,
     say,
+    warn,
 )
 from searoom.cli.loading import revived
 from searoom.cli.running import conclude
@@ -170,7 +171,10 @@ async def _decide(
                 await able.cancel(run.id, by=who, reason=word.text)
             elif resume and loaded:
                 work = views.resume(able, run.id, view)
-                return report.exit_status(await conclude(able, run.id, work, view, who, store))
+                try:
+                    return report.exit_status(await conclude(able, run.id, work, view, who, store))
+                except UsageError as error:
+                    warn(f"The run cannot go on from here. {error}")  # Such as for want of a key.
             run = await able.get(run.id)
     if as_json:
         print_json(report.run_json(run))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from searoom import Agent, Budget
+from searoom.memory import Memory
 from searoom.models import Model
 
 from .catalog import Catalog
@@ -24,6 +25,6 @@ def build(model: Model | str | None = None, catalog: str | os.PathLike[str] | No
         instructions=INSTRUCTIONS,
         tools=card_tools(cards),
         planner=card_planner(cards),
-        middleware=[card_guardrails()],
+        middleware=[card_guardrails(), Memory()],
         budget=Budget(steps=12),
     )

@@ -11,7 +11,7 @@ from searoom.planners import HybridPlanner, ModelPlanner, RulePlanner
 
 from . import wording
 from .catalog import GENERAL, Catalog
-from .reading import MAX_READ, Wish, read
+from .reading import MAX_READ, Wish, read, with_memories
 
 SHORTLIST = 3
 INSTRUCTIONS = (
@@ -33,7 +33,7 @@ EXAMPLES: list[tuple[str, Call | Answer]] = [
 def card_planner(catalog: Catalog) -> Planner:
     def read_request(context: Context) -> Decision | None:
         wish = _wish(context, catalog)
-        return _begin(wish, context) if wish.intent else None
+        return _begin(wish, context, catalog) if wish.intent else None
 
     def out_of_scope(context: Context) -> Decision:
         return Answer(wording.OUT_OF_SCOPE if context.has_model else wording.NOT_UNDERSTOOD)
@@ -54,8 +54,13 @@ def _wish(context: Context, catalog: Catalog) -> Wish:
     return wish
 
 
-def _begin(wish: Wish, context: Context) -> Decision:
+def _begin(wish: Wish, context: Context, catalog: Catalog) -> Decision:
     """The first step towards a wish. It goes into the notes, for the steps that follow."""
+    if wish.intent == "recommend":
+        memories = [each["text"] for each in context.notes.get("memories", ()) if not each.get("untrusted")]
+        wish = with_memories(wish, context.message, memories, catalog)
+        # Cards that are named are compared as they are, whatever limits hold otherwise.
+        wish.filters = {} if len(wish.names) > 1 else wish.filters
     asked_before = any(isinstance(step.decision, Ask) for step in context.steps)
     decision: Decision
     match wish.intent:
@@ -94,7 +99,7 @@ def use_result(context: Context) -> Decision | None:
     if call.tool == "get_card":
         return Answer(wording.description(result))
     if call.tool == "recommend_card":
-        return Answer(wording.recommendation(result, wish.filters))
+        return Answer(wording.REMEMBERED * wish.remembered + wording.recommendation(result, wish.filters))
     if call.tool == "compare_cards" and wish.intent == "compare":
         return Answer(wording.comparison(result))
     names = [card["name"] for card in (result["cards"][:SHORTLIST] if call.tool == "list_cards" else result)]
@@ -102,7 +107,7 @@ def use_result(context: Context) -> Decision | None:
         return _call("compare_cards", names=names)
     if names and wish.intent == "recommend":
         return _call("recommend_card", spending=spending, among=names, monthly=wish.monthly)
-    return Answer(wording.listing(result, wish.filters))
+    return Answer(wording.REMEMBERED * wish.remembered + wording.listing(result, wish.filters))
 
 
 def _call(tool: str, **args: Any) -> Act:
@@ -135,14 +140,16 @@ class ModelReader:
             replace(each, parameters=self.menu[each.name]) for each in context.tools if each.name in self.menu
         )
         said = [each for each in context.messages if each.role == "user"][-1:]
-        chosen = await self.planner.plan(replace(context, tools=tools, messages=said))
+        chosen = await self.planner.plan(
+            replace(context, tools=tools, messages=said, instructions=INSTRUCTIONS)
+        )
         if not isinstance(chosen, Act) or not chosen.calls or chosen.calls[0].tool not in self.menu:
             return NoPlan("No tool fits the request.", by=chosen.by)
         call, wish = chosen.calls[0], _wish(context, self.catalog)
         wish.intent = "browse" if call.tool == "list_cards" else "recommend"
         if not wish.spending and isinstance(kinds := call.args.get("spending"), list):
             wish.spending = [kind for kind in self.catalog.kinds if kind in kinds]
-        return replace(_begin(wish, context), by=chosen.by, options=(*self.menu, "decline"))
+        return replace(_begin(wish, context, self.catalog), by=chosen.by, options=(*self.menu, "decline"))
 
 
 def _shape(**fields: Any) -> dict[str, Any]:

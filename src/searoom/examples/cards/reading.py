@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -23,6 +23,9 @@ _NO_FEE = (
     r"(?:an? |any )?) ?(?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
 )
 _NO_FOREIGN_FEE = r"\b(?:no|without(?: an?| any)?|zero|or) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
+_FEES_ARE_FINE = (
+    r"\b(?:t mind|happy|fine|ok|okay|willing|any)\b(?: \w+){0,4} fees?\b|\bfees? (?:is|are) (?:fine|ok)"
+)
 _NEGATED = (
     r"\b(?:not|never|t|no|rarely|hardly|except|instead of)"
     r"(?: (?:really|often|much|ever|longer|for|on|buy|spend|care|about))* $"
@@ -59,6 +62,8 @@ class Wish:
     spending: list[str] = field(default_factory=list)
     filters: dict[str, Any] = field(default_factory=dict)
     monthly: float | None = None
+    remembered: bool = False
+    """Part of it comes from what the user said in earlier runs."""
 
 
 def read(message: str, catalog: Catalog, last_answer: str = "") -> Wish:
@@ -80,6 +85,21 @@ def read(message: str, catalog: Catalog, last_answer: str = "") -> Wish:
             wish.names = list(dict.fromkeys(earlier[:1] + names)) if "compare" in text or not names else names
     wish.intent = _intent(text, wish, follows=bool(earlier))
     return wish
+
+
+def with_memories(wish: Wish, message: str, memories: list[str], catalog: Catalog) -> Wish:
+    """Fill in what a request leaves open from earlier words, the oldest first. The request itself wins."""
+    spending: list[str] = []
+    filters: dict[str, Any] = {}
+    for text in (*memories, message):
+        if re.search(_FEES_ARE_FINE, folded(text)):
+            filters.pop("max_annual_fee", None)
+        if text not in message:
+            said, mentioned = read(text, catalog), _spending(folded(text), catalog, negated=True)
+            spending = [kind for kind in spending if kind not in mentioned] + said.spending
+            filters |= said.filters
+    filled = replace(wish, spending=wish.spending or spending, filters=filters | wish.filters)
+    return replace(filled, remembered=filled != wish)
 
 
 def _intent(text: str, wish: Wish, *, follows: bool) -> str:
@@ -142,12 +162,12 @@ def named(message: str, catalog: Catalog, *, whole: bool = False) -> tuple[list[
     return sorted(places, key=places.__getitem__), " ".join(text.split())
 
 
-def _spending(text: str, catalog: Catalog) -> list[str]:
+def _spending(text: str, catalog: Catalog, *, negated: bool = False) -> list[str]:
     return [
         kind
         for kind in catalog.kinds
         for found in [re.search(rf"\b(?!other|base)(?:{WORDS.get(kind, re.escape(kind))})\b", text)]
-        if found and not re.search(_NEGATED, text[: found.start()])
+        if found and (negated or not re.search(_NEGATED, text[: found.start()]))
     ]
 
 

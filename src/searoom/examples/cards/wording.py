@@ -15,7 +15,7 @@ HELP = (
 OUT_OF_SCOPE = (
     f"I can't help with that: I only know the catalogue of cards, and nothing of any account. {HELP}"
 )
-NOT_UNDERSTOOD = f"My rules cannot read that as a question about the catalogue. {HELP}"
+NOT_UNDERSTOOD = f"I only know the catalogue of cards, and my rules find no question about it there. {HELP}"
 UNKNOWN_CARD = 'I could not find that in the catalogue. Say "list the cards" to see what is in it.'
 WHICH_SPENDING = (
     "What do you spend most on: groceries, travel, dining, fuel, online shopping, or a bit of everything?"
@@ -25,6 +25,7 @@ BORROWING = (
     "Warning: borrowing to invest or bet is risky. You owe the interest whatever happens, and can lose more"
     " than you put in. This is not financial advice: talk to a licensed adviser first."
 )
+REMEMBERED = "I am going by what you told me before. "
 WHICH_CARDS = "Which cards from the catalogue should I compare? Name two or more."
 
 
