@@ -119,3 +119,10 @@ async def test_it_shares_the_loops_limit_with_the_grounding_check_and_nothing_st
 def test_misuse_names_the_fix(make, words):
     with pytest.raises(SearoomError, match=words):
         make()
+
+
+async def test_a_run_whose_critic_failed_replays():
+    advisor = agent(["They vary."], ModelCritic(FunctionModel(down)))
+    async with Runtime("memory://", agents=[advisor]) as rt:
+        run = await rt.run(advisor, "Rates?")
+        assert (run.status, await rt.replay(run.id)) == ("done", None)
