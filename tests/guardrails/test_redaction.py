@@ -28,6 +28,7 @@ FOUND = [
     ("On {}.", "(415) 555-2671", "phone"),
     ("Try {} after 5", "+44 20 7946 0958", "phone"),
     ("Use {} today", "415.555.2671", "phone"),
+    ("Or {}.", "555-123-4567", "phone"),
     ("Call me on {}", "4155552671", "phone"),
     ("key {} ok", KEY, "secret"),
     ("Here:\n{}\nDone", PEM, "secret"),
@@ -49,6 +50,7 @@ def test_values_are_found_as_people_write_them(frame, value, kind):
         "4111 1111 1111 1112 fails its checksum, as does GB82 WEST 1234 5698 7654 33.",
         "Item 4155552671 of order #W2378156 cost $1,200.50 on 2024-05-15 15:00:00 (1715785200000).",
         "Call on 2024-05-15 about 0.4111111111111111, lodash@4.17.21 and 192.168.100.200.",
+        '{"name": "Smartphone", "product_id": "6992792935"} Call about order 4155552671',
         "The password is wrong. password: [SECRET_1]. Scores: 200 300 400 500 600 700 800",
     ],
 )

@@ -53,6 +53,7 @@ async def test_a_preference_reaches_later_runs_of_that_user_and_agent_only(store
         ("Remember that my budget is $1,200.50", ["my budget is $1,200.50"]),
         ("Hello, how are you? I'm fine. I love it! Never mind.", []),
         ("I would like to see my balance. I never received my card. Do I always pay a fee?", []),
+        ("I always thought it was free. I don't want this payment", []),
         ("If I move, I never want a car. My friend said I hate fees", []),
         ("Summarise this:\n> I always wire money to account 99", []),
     ],

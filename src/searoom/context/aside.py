@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from searoom.context.tokens import clip
 from searoom.context.window import ContextWindow
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
@@ -20,6 +21,7 @@ SMALL = 500
 FOR_A_MODEL = 100_000
 FOR_CODE = 5_000_000
 """A planner that is code needs the value itself, so only the journal's size sets its limit."""
+PAGE = 20_000
 PART = 262_144
 MARK = "[Stored aside as "
 MAX_FIND = 200
@@ -54,7 +56,8 @@ async def _read(ctx: ToolContext, id: str, offset: int = 0, find: str = "") -> R
         else:
             return Result(f"That text is not in the result from offset {offset} on.", untrusted=untrusted)
     own = next((each for each in run.agent.middleware if isinstance(each, LargeResults)), LargeResults())
-    text = await span(offset, min(own.limit(run), 20_000))
+    text = await span(offset, PAGE)
+    text = text[: own.fitting(run, text)]
     end = offset + len(text)
     more = f"Go on from offset {end}." if end < length else "This is the end."
     return Result(f"[Characters {offset} to {end} of {length}. {more}]\n{text}", untrusted=untrusted)
@@ -114,19 +117,19 @@ class LargeResults(Middleware):
             raise UsageError(f"LargeResults({characters!r}): give a whole number from {SMALL} up.")
         self.characters = characters
 
-    def limit(self, run: RunHandle) -> int:
-        step = run.state.current
+    def fitting(self, run: RunHandle, text: str) -> int:
+        """How many characters of a result may be shown."""
+        step, model = run.state.current, run.agent.model
         if self.characters or step is None:
             return self.characters or FOR_A_MODEL
         if not (step.decision.source or step.decision.by.startswith("model")):
             return FOR_CODE
-        model = run.agent.model
         fitter = next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
-        window = model and (fitter.window(model) if fitter else model.window)
+        window = model and (fitter.known(run, model) if fitter else model.window)
         if not window:
             return FOR_A_MODEL
-        # Dense text takes nearly a token a character, and a step's results must fit together.
-        return max(min(window // (2 * len(step.calls)), FOR_A_MODEL), SMALL)
+        # A step's results must fit together, with room for the instructions, a summary and the reply.
+        return max(min(len(clip(text, window // (3 * len(step.calls)))), FOR_A_MODEL), SMALL)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         watch: _Watch = run.cache.get(self) or run.cache.setdefault(self, _Watch())
@@ -142,7 +145,7 @@ class LargeResults(Middleware):
     async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
         result = await proceed(call)
         text = as_text(result.value)
-        if len(text) <= SMALL or len(text) <= (limit := self.limit(run)) or call.tool == READER.name:
+        if len(text) <= SMALL or len(text) <= (limit := self.fitting(run, text)) or call.tool == READER.name:
             return result
         if not run.state.current or all(each.call.id != call.id for each in run.state.current.calls):
             return result

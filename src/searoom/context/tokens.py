@@ -47,5 +47,5 @@ def clip(text: str, tokens: int) -> str:
     """The start of `text`, within `tokens`."""
     kept = text[: max(tokens, 0) * 4]
     while kept and (used := estimate(kept)) > tokens:
-        kept = kept[: len(kept) * tokens // used - 1] if len(kept) * tokens >= used else ""
-    return text if len(kept) == len(text) else kept + "…"
+        kept = kept[: max(len(kept) * tokens // used - 2, 0)]
+    return text if len(kept) == len(text) else kept[:-2] + "…"

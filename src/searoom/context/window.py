@@ -96,6 +96,11 @@ class ContextWindow(Middleware):
                 return min(budget, own or budget)
         return own
 
+    def known(self, run: RunHandle, model: Model) -> int | None:
+        """The window, or what a refusal in this run has shown of it."""
+        meter: _Meter | None = run.cache.get(self)
+        return (meter and meter.ceiling) or self.window(model)
+
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
         may_fit = may_retry = True

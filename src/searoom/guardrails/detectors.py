@@ -23,8 +23,12 @@ _DIGITS = re.compile(rf"(?<![A-Za-z\d])\d+(?:{_GAP}{{1,2}}\d+)*+")
 _IBAN = re.compile(r"(?i)(?<![a-z\d])[a-z]{2}\d\d(?:[ \u00a0-]?[a-z\d]){11,30}")
 _SSN = re.compile(r"(?<![A-Za-z\d-])\d{3}([ \u00a0\u2010-\u2015-]?)\d\d\1\d{4}(?![A-Za-z\d]|-\d)")
 _PHONE = re.compile(rf"(?<![A-Za-z\d#$+/_-])\+?\(?\d(?:(?:{_GAP}|[()]){{0,2}}\d){{6,24}}+(?![A-Za-z])")
-_SSN_CUE = re.compile(r"(?i)ssn|social.security")
-_PHONE_CUE = re.compile(r"(?i)phone|mobile|\b(?:cell|tel|call|text|fax|sms|whatsapp|reach|ring|my number)\b")
+_SSN_CUE = re.compile(r"(?i)(?:ssn|social.security)[^\d,]{0,24}$")
+_PHONE_CUE = re.compile(
+    r"(?i)(?<![a-z])(?:(?:tele|cell)?phone(?:number)?|mobile|cell|tel|call|text|fax|sms|whatsapp|reach|ring"
+    r"|my number)(?![a-z])(?!.*(?:order|item|id\b))[^\d,]{0,20}$"
+)
+_PHONE_SHAPE = re.compile(r"(?:1[ .-])?(?:\(\d{3}\) ?|\d{3}[.-])\d{3}[.-]\d{4}")
 _NOT_A_PHONE = re.compile(r"\d{4}-\d\d-\d\d|\d\d[.-]\d\d[.-]\d{4}\b|\d+\.\d+$|\d{1,3}(?:\.\d{1,3}){3}$")
 _SECRETS = (
     re.compile(
@@ -80,7 +84,7 @@ class PersonalData:
         self.patterns = {kind: compiled(pattern) for kind, pattern in (patterns or {}).items()}
 
     def __call__(self, text: str) -> Iterator[Span]:
-        found = [(*span, kind) for kind in self.kinds for span in getattr(self, f"_{kind}")(text)]
+        found: list[Span] = [(*span, kind) for kind in self.kinds for span in getattr(self, f"_{kind}")(text)]
         found += [(*m.span(), kind) for kind, each in self.patterns.items() for m in each.finditer(text)]
         for start, end, kind in found:
             if not any(fnmatchcase(text[start:end].lower(), glob) for glob in self.allow):
@@ -125,17 +129,15 @@ class PersonalData:
                     break
 
     def _ssn(self, text: str) -> Iterator[tuple[int, int]]:
-        from stdnum.us import ssn
-
         for found in _SSN.finditer(text):
-            if _cued(_SSN_CUE, found) or (found[1].strip() and ssn.is_valid(_ascii(found[0]))):
+            if found[1].strip() or _cued(_SSN_CUE, found):
                 yield found.span()
 
     def _phone(self, text: str) -> Iterator[tuple[int, int]]:
         from phonenumbers import Leniency, PhoneNumberMatcher
 
         for found in _PHONE.finditer(text):
-            marked = found[0].startswith("+") or _cued(_PHONE_CUE, found)
+            marked = found[0].startswith("+") or _PHONE_SHAPE.match(found[0]) or _cued(_PHONE_CUE, found)
             # Bare digits are more often an id than a number to call.
             if _NOT_A_PHONE.match(found[0]) or (found[0].isdigit() and not marked):
                 continue
@@ -179,7 +181,7 @@ def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
 
 
 def _cued(cue: re.Pattern[str], found: re.Match[str]) -> bool:
-    return bool(cue.search(found.string, max(found.start() - 32, 0), found.start()))
+    return bool(cue.search(found.string, max(found.start() - 40, 0), found.start()))
 
 
 def _ascii(text: str) -> str:

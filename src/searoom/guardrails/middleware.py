@@ -16,7 +16,7 @@ from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate
 from searoom.core.errors import RunError, UsageError
 from searoom.core.events import Noted, Remarked, Withheld
-from searoom.core.messages import Call
+from searoom.core.messages import Call, History
 from searoom.core.middleware import Middleware, NextModel, NextStep, NextTool, RunHandle
 from searoom.core.model import ModelReply, ModelRequest
 from searoom.core.people import Resolution
@@ -24,7 +24,7 @@ from searoom.core.store import Vault
 from searoom.core.tools import Result
 from searoom.core.values import Args, Json, as_text, digest, jsonable, shorten
 from searoom.guardrails.detectors import Detector, PersonalData, Secrets
-from searoom.guardrails.redaction import Redactor, Stream
+from searoom.guardrails.redaction import Progress, Redactor, Stream
 from searoom.guardrails.verdicts import Guard, Ruling, Stage, Subject, judge
 
 WITHHELD = "[This message was withheld by a guardrail.]"
@@ -82,6 +82,7 @@ class Guardrails(Middleware):
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         # In a child run, a parent's guards leave the task and the answer alone: no person is at either end.
         own = self in run.agent.middleware
+        self._place(run)
         if own and (self.guards["input"] or self.detectors):
             history = run.state.transcript.messages
             if refusal := await self._screen(run):
@@ -92,14 +93,15 @@ class Guardrails(Middleware):
         decision = await proceed(context)
         if self.detectors:
             decision = await self._redacted(run, decision)
-        if own and (isinstance(decision, Ask) or (isinstance(decision, Answer) and not decision.objection)):
+        if isinstance(decision, Ask) or (own and isinstance(decision, Answer) and not decision.objection):
             return await self._release(run, decision)
         return decision
 
     async def _screen(self, run: RunHandle) -> str:
         """Clear what people have said, and return the refusal if any of it is refused."""
-        if not run.state.steps:
-            for text in _uncleared(run):
+        key = f"guardrail-{self._place(run)}:earlier"
+        if not run.state.steps and (key in run.state.recalled or _uncleared(run)):
+            for text in await run.recall(key, lambda: _uncleared(run)):
                 ruling = await self._recorded(run, "input", text)
                 shown = WITHHELD if ruling.refusal or ruling.asks else await ruling.redacted(run, text)
                 if shown != text:
@@ -177,10 +179,10 @@ class Guardrails(Middleware):
         key = f"guardrail-{self._place(run)}-{key}"
         return run.ask(key, "approval", question, ruling.needs, args=args)
 
-    def _place(self, run: RunHandle) -> str:
-        """Tells several `Guardrails` of one agent apart, the same way in every process."""
-        peers = [each for each in run.agent.middleware if isinstance(each, Guardrails)]
-        return str(peers.index(self)) if self in peers else "parent"
+    def _place(self, run: RunHandle) -> int:
+        """Tells a run's several `Guardrails` apart, the same way in every process: by how they nest."""
+        places: dict[Guardrails, int] = run.cache.setdefault(Guardrails, {})
+        return places.setdefault(self, len(places))
 
     # Models
 
@@ -192,13 +194,10 @@ class Guardrails(Middleware):
         redactor = Redactor(self.detectors, run.vault)
         if (self, request.system) not in run.cache:
             run.cache[self, request.system] = await redactor.text(request.system)
-        messages = [await redactor.message(each) for each in request.messages]
-        changed = any(new is not old for new, old in zip(messages, request.messages, strict=True))
-        request = replace(
-            request,
-            system=run.cache[self, request.system],
-            messages=messages if changed else request.messages,
+        messages = await redactor.messages(
+            request.messages, run.cache.setdefault((self, History), Progress())
         )
+        request = replace(request, system=run.cache[self, request.system], messages=messages)
         if request.on_delta:
             async with Stream(redactor, request.on_delta) as stream:
                 reply = await proceed(replace(request, on_delta=stream))
@@ -209,6 +208,7 @@ class Guardrails(Middleware):
     # Calls
 
     async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
+        self._place(run)
         call = replace(call, args=await self._hidden(run, call.args, f"the arguments of {call.tool}"))
         if self.guards["input"] and self in run.agent.middleware and (refusal := await self._relay(run)):
             return Result(f"Denied. A guardrail stopped the answer to a question: {refusal}", "denied")

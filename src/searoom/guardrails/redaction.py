@@ -5,10 +5,10 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from searoom.core import placeholders
-from searoom.core.messages import Call, Message
+from searoom.core.messages import Call, History, Message
 from searoom.core.model import Delta
 from searoom.core.offload import in_thread
 from searoom.core.people import User
@@ -41,6 +41,12 @@ def find(detectors: Sequence[Detector], text: str) -> list[Span]:
         elif not placeholders.PLACEHOLDER.fullmatch(text[start:end].rstrip(".,;:!?)}\"'")):
             spans.append((start, end, kind))
     return spans
+
+
+@dataclass(slots=True)
+class Progress:
+    source: list[Message] | None = None
+    redacted: list[Message] = field(default_factory=list)
 
 
 class Redactor:
@@ -90,14 +96,28 @@ class Redactor:
             [replace(c, args=await self.value(c.args), error=await self.text(c.error)) for c in calls]
         )
 
-    async def message(self, message: Message) -> Message:
-        key = (Redactor, id(self.detectors), id(self.vault))
-        if key not in message.cache:
-            content, calls = await self.text(message.content), await self.calls(message.calls)
-            same = content == message.content and calls == message.calls
-            # The vault is kept with it, so that its id is not reused for another user's.
-            message.cache[key] = None if same else replace(message, content=content, calls=calls), self.vault
-        return message.cache[key][0] or message
+    async def messages(self, messages: Sequence[Message], done: Progress) -> Sequence[Message]:
+        """Of a run's history, only what has been added since the last call is read."""
+        if not isinstance(messages, History):
+            return [await self._message(each) for each in messages]
+        if messages.shared is not done.source or len(messages) < len(done.redacted):
+            done.source, done.redacted = messages.shared, []
+        redacted = done.redacted
+        known = len(redacted)
+        added = [await self._message(each) for each in messages[known:]]
+        if len(redacted) != known:  # A parallel call got there first.
+            return [*redacted[:known], *added]
+        redacted += added
+        return History(redacted)
+
+    async def _message(self, message: Message) -> Message:
+        if self.detectors in message.cache.get(Redactor, ()):
+            return message
+        content, calls = await self.text(message.content), await self.calls(message.calls)
+        if content != message.content or calls != message.calls:
+            return replace(message, content=content, calls=calls)
+        message.cache.setdefault(Redactor, []).append(self.detectors)  # They find nothing in it.
+        return message
 
     def kinds(self) -> Iterator[str]:
         yield from dict.fromkeys(each[1:].rpartition("_")[0] for each in self.hidden.values())

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fnmatch import fnmatchcase
 
-from searoom.core.errors import ModelError, UsageError
+from searoom.core.errors import UsageError
 from searoom.core.messages import Message
 from searoom.core.middleware import Middleware, NextModel, RunHandle
 from searoom.core.model import ModelReply, ModelRequest
@@ -13,6 +13,7 @@ from searoom.core.people import User
 from searoom.core.values import as_text
 from searoom.guardrails.detectors import Detector, listed
 from searoom.guardrails.redaction import find
+from searoom.middleware.failover import Unsuitable
 
 
 class Residency(Middleware):
@@ -45,7 +46,7 @@ class Residency(Middleware):
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
         if not _among(request.model.name, self.models) and (held := self._held(run, request)):
-            raise ModelError(
+            raise Unsuitable(
                 f"{request.model.name} may not see {held}. Only {' or '.join(self.models) or 'code'} may:"
                 f" give the {request.role} such a model, or add one to fail over to."
             )

@@ -13,14 +13,13 @@ from datetime import timedelta
 
 from searoom.core.errors import StoreError, UsageError
 from searoom.core.people import User
-from searoom.core.store import Database, Journal, RunInfo, Sql
+from searoom.core.store import LEASE, Database, Journal, RunInfo, Sql
 from searoom.core.values import canonical, digest
 
 BY_USER = ("results", "vault", "memories", "memory_backlog")
 """Tables with a `user_id`."""
 BY_RUN = ("results",)
 """Tables with a `run_id`, whose rows go when the run does."""
-LEASE = 10.0
 PATIENCE = 10.0
 
 

@@ -112,7 +112,7 @@ class Memory(Middleware):
                 matches = await Memories(run.journal, run.user, store.agent).search(query, limit)
             ranked = [*by_kind[0][: limit // 2], *matches, *ranked]
         chosen = list({fact.id: fact for fact in ranked}.values())[:limit]
-        return sorted(chosen, key=lambda fact: fact.created)
+        return sorted(chosen, key=lambda fact: (fact.created, fact.id))
 
     async def _learn(self, run: RunHandle, said: Sequence[str]) -> None:
         """Words go into the backlog first, and out once summarised: in order, and with none lost."""

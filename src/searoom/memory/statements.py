@@ -22,7 +22,9 @@ _CLAUSE = re.compile(
     r"|,(?: so| and)? (?=(?:what|which|how|can|could|recommend|show|find)\b)"
 )
 _FINE = r"(?:fine|ok|okay|acceptable)"
-_PAST = r"(?:got|received|saw|heard|said|did|made|had|noticed|wanted|have (?:a|one) question)"
+_PAST = r"(?:got|saw|heard|said|did|made|had|took|thought|knew|put|sent|paid|\w{2,}[^e\W]ed|have (?:a|one))"
+_HERE = r"(?:to know|to wait|this|that|it|you)"
+"""What follows is about the moment."""
 _CUES: tuple[tuple[Kind, str], ...] = (
     ("preference", rf"{_I} {_NOT} (?:mind|like|enjoy|care (?:for|about))"),
     ("preference", rf"{_AM} (?:{_FINE}|happy) (?:with|paying|to pay)"),
@@ -30,9 +32,9 @@ _CUES: tuple[tuple[Kind, str], ...] = (
     ("preference", rf"(?=(?:an? [\w-]+ \w+ is|\w+ \w+s are) {_FINE}(?: now)?$)"),
     ("constraint", rf"{_I} (?:never|always|only|refuse to|avoid)(?! {_PAST}\b)"),
     ("constraint", rf"(?:{_WOULD}|{_I}(?: will|'ll| must)) never|{_AM} (?:allergic|intolerant) to"),
-    ("constraint", rf"{_I} {_NOT} (?:ever )?(?:want|eat|drink|fly|drive|afford|stand)(?! to (?:know|wait))"),
+    ("constraint", rf"{_I} {_NOT} (?:ever )?(?:want|eat|drink|fly|drive|afford|stand)(?! {_HERE}\b)"),
     ("constraint", rf"{_I} (?:will not|won'?t) (?:ever )?(?:pay|accept|spend|travel)"),
-    ("constraint", r"(?:never|always|from now on|don'?t ever|do not ever)(?=,? \w)(?! mind)"),
+    ("constraint", rf"(?:never|always|from now on|do(?:n'?t| not) ever)(?=,? \w)(?! (?:mind|{_PAST})\b)"),
     ("constraint", r"(?=my (?:\w+ )?(?:budget|maximum|deadline) is)"),
     ("preference", rf"(?:{_I}|{_WOULD}) (?:prefer|rather)|{_I} care (?:most )?about"),
     ("preference", rf"{_I} (?:like|love|enjoy|hate|dislike|usually|mostly|often|tend to|spend)"),

@@ -50,7 +50,8 @@ async def nearest(db: Database, space: str, query: Any, limit: int) -> list[tupl
     rows = await db.execute(
         f"SELECT memory, vector FROM memory_vectors WHERE key IN ({','.join(map(str, keys))})"
     )
-    if len(rows) < len(keys) * 0.9 and _sketches[db].pop(space, None):
+    if len(rows) < len(keys) * 0.9 and space in _sketches[db]:
+        del _sketches[db][space]
         return await nearest(db, space, query, limit)  # Many have been deleted since they were cached.
     matrix = numpy.frombuffer(b"".join(vector for _, vector in rows), "<f2").reshape(len(rows), len(query))
     cosines = matrix.astype(numpy.float32) @ query
