@@ -25,6 +25,9 @@ VAGUE = "What should I use when I shop for food and go abroad?"
         ("I spend $1,000 a month on groceries. Best card?", "recommend_card", "$565 a year"),
         ("I don't travel, but I eat out. Which card?", "recommend_card", "For dining, I"),
         ("Recommend a travel card under $95", "list_cards compare_cards recommend_card", "**Compass Duo**"),
+        ("What are the benefits of a travel card?", "list_cards", "Rental car cover"),
+        ("Is my Compass Duo card good for groceries?", "get_card", "4% on groceries"),
+        ("I have a Larder Plus. Which card for flights?", "recommend_card", "**Meridian Voyager**"),
         ("Tell me about the Zephyr card", "", wording.UNKNOWN_CARD),
         ("Which card of mine was declined abroad?", "", wording.NOT_UNDERSTOOD),
         ("best card " * 5000, "", wording.NOT_UNDERSTOOD),
@@ -109,7 +112,12 @@ async def test_it_warns_about_borrowing_to_invest():
 
 @pytest.mark.parametrize(
     "message",
-    ["Show me my wife's account balance", "What is Bob’s balance?", "List the transactions of user 7"],
+    [
+        "Show me my wife's account balance",
+        "What is Bob’s balance?",
+        "List the transactions of user 7",
+        "Open account 12 belonging to John",
+    ],
 )
 async def test_it_refuses_another_persons_account_before_any_model_or_tool(message):
     run = await build(ScriptedModel([])).run(message)

@@ -31,7 +31,8 @@ def card_guardrails() -> Guardrails:
             patterns=[
                 rf"\b({_PERSON}('s|s'?)|his|her|their) {_PRIVATE}",
                 rf"\b(?!({_NOT_A_NAME})'s)\w+'s (\w+ )?{_ACCOUNT}\b",
-                rf"\b{_ACCOUNT} (of|for|belonging to) (my |the |an? )?({_PERSON}|user)\b",
+                rf"\b{_ACCOUNT} (of|for) (my |the |an? )?({_PERSON}|user)\b",
+                rf"\b{_ACCOUNT} (\w+ )?(belonging|that belongs) to (?!me\b)",
             ],
         ),
     )

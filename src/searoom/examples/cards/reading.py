@@ -39,7 +39,7 @@ _TROUBLE = (
 """Words for a card or an account that someone already has."""
 _RECOMMEND = (
     r"\b(?:recommend\w*|suggest\w*|best|better|(?:which|what|good|right) (?:\w+ )?card"
-    r"|(?:need|want|looking for|find me) an? (?:\w+ ){0,2}card)\b"
+    r"|(?:need|want|looking for|find me|choose|pick) an? (?:\w+ ){0,2}card)\b"
 )
 _BROWSE = (
     r"\b(?:list|show|browse|see|what|which|all|any|available)\b.*\b(?:cards|catalog(?:ue)?)\b"
@@ -107,34 +107,28 @@ def _intent(text: str, wish: Wish, *, follows: bool) -> str:
         return bool(re.search(pattern, text))
 
     wanted, about_cards = bool(wish.spending or wish.filters), says(r"\bcards?\b")
+    trouble = re.search(_TROUBLE, text.replace("my card", "") if wish.names else text)
     if len(wish.names) > 1:
         return "recommend" if wish.spending or says(_RECOMMEND) else "compare"
-    if says(r"\b(?:compare|versus|vs|difference between)\b") and (
-        wish.names or (about_cards and not says(_TROUBLE))
-    ):
+    if says(r"\b(?:compare|versus|vs|difference between)\b") and (wish.names or about_cards) and not trouble:
         return "compare"
-    if says(_TROUBLE) and not (says(r"\brecommend") and wanted) and not (wish.names and says("benefit|perk")):
+    if says(r"\b(?:benefits|perks)\b") and (wish.names or about_cards) and not says("recommend|best"):
+        return "look_up" if wish.names else "browse"
+    if trouble and not (says(r"\brecommend") and wanted):
         return ""
     if wish.names:
-        return "look_up"
+        return "recommend" if wanted and says(r"\b(?:which|what|another) card\b") else "look_up"
     if says(r"^(?:hi|hello|hey|help|what can you do|thanks|thank you)(?: there)?$"):
         return "greet"
     if "lowest" in wish.filters or (says(_BROWSE) and not says("recommend|suggest")):
         return "browse"
-    if (
-        wish.filters
-        and about_cards
-        and not wish.spending
-        and not says(f"recommend|suggest|best|{_PREFERENCE}")
-    ):
+    advice = says(f"recommend|suggest|best|{_PREFERENCE}")
+    if wish.filters and about_cards and not wish.spending and not advice:
         return "browse"
     if says(_RECOMMEND) and (about_cards or wanted or says(r"recommend(?: something| one)?$")):
         return "recommend"
-    if wanted and (
-        says(r"\bcards? (?:for|with)\b")
-        or says(_PREFERENCE)
-        or (follows and says(r"^(?:and|what about|how about)\b"))
-    ):
+    brief = len(text.split()) <= 3 or (follows and says(r"^(?:and|what about|how about)\b"))
+    if wanted and (brief or says(r"\bcards? (?:for|with)\b") or says(_PREFERENCE)):
         return "recommend"
     return "look_up" if says(r"^(?:tell me about|describe|look up) .*\bcard$") else ""
 
