@@ -4,7 +4,7 @@ from searoom.core.events import Compacted, Event, Noted, Remarked
 from searoom.core.messages import Message
 from searoom.core.middleware import Middleware, NextModel, NextStep, NextTool, RunHandle
 from searoom.core.model import Delta, ModelReply, ModelRequest
-from searoom.middleware.failover import Failover
+from searoom.middleware.failover import Failover, Unsuitable
 from searoom.middleware.limits import RateLimit
 from searoom.middleware.retry import Retry
 from searoom.middleware.timeout import Timeout
@@ -27,4 +27,5 @@ __all__ = [
     "Retry",
     "RunHandle",
     "Timeout",
+    "Unsuitable",
 ]

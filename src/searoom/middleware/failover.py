@@ -12,6 +12,11 @@ from searoom.core.model import Model, ModelReply, ModelRequest
 from searoom.core.secrets import describe
 from searoom.middleware.numbers import at_least
 from searoom.models import resolve
+from searoom.models.faults import Refused
+
+
+class Unsuitable(ModelError):
+    """Raised by middleware to keep one request from one model. A backup is tried, and no circuit opens."""
 
 
 @dataclass(slots=True)
@@ -61,15 +66,19 @@ class Failover(Middleware):
             if model is not request.model:
                 cause = describe(errors[-1]) if errors else f"The circuit of {request.model.name} is open."
                 run.annotate(Remarked("failover", f"Turning to {model.name}. {cause}", {"model": model.name}))
-            if breaker.failures >= self.failures:
-                breaker.open_until = max(breaker.open_until, time.monotonic() + self.cooldown)
+            before = breaker.open_until
+            if breaker.failures >= self.failures:  # This call is the test, and others keep away meanwhile.
+                breaker.open_until = max(before, time.monotonic() + self.cooldown)
             try:
                 reply = await proceed(request if model is request.model else replace(request, model=model))
+            except Unsuitable as error:
+                errors.append(error)
+                breaker.open_until = before
             except ModelError as error:
                 if error.kind == "context" or (error.kind == "permanent" and not self.on_permanent):
                     raise
                 errors.append(error)
-                breaker.failures += 1
+                breaker.failures += not isinstance(error, Refused)
                 if breaker.failures >= self.failures:
                     breaker.open_until = time.monotonic() + max(self.cooldown, error.retry_after or 0)
             else:

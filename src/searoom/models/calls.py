@@ -47,6 +47,7 @@ def read_call(name: Json, arguments: Json, call_id: Json, opaque: Opaque | None 
                 args = json.loads(args, strict=False) if args.strip() else None
         if not isinstance(args, dict | None):
             raise ValueError("not an object")
+        json.dumps(args, allow_nan=False)  # Python reads NaN, which no server would take back.
         return Call(name, jsonable(args or {}), call_id, opaque=opaque)
     except (ValueError, RecursionError) as error:
         problem = (

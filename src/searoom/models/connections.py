@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import asyncio
+import atexit
+import os
 from collections.abc import AsyncGenerator
+from contextlib import suppress
 from functools import cache
 from http.cookiejar import CookieJar, DefaultCookiePolicy
 from ssl import SSLContext
@@ -25,6 +28,7 @@ async def pool() -> httpx2.AsyncClient:
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         )
         _pools[loop] = client, (closer := _close_with(loop, client))
+        _close_at_exit(os.getpid())
         await anext(closer)
     return _pools[loop][0]
 
@@ -39,6 +43,19 @@ async def _close_with(
         _pools.pop(loop, None)
         if not loop.is_closed():
             await client.aclose()
+
+
+@cache
+def _close_at_exit(pid: int) -> None:
+    """For the loop behind blocking calls, which runs in a thread until the process ends."""
+
+    def close() -> None:
+        for loop, (client, _) in list(_pools.items()):
+            if loop.is_running() and os.getpid() == pid:
+                with suppress(TimeoutError):
+                    asyncio.run_coroutine_threadsafe(client.aclose(), loop).result(1)
+
+    atexit.register(close)
 
 
 @cache

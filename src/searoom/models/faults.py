@@ -51,6 +51,10 @@ def fault(
     detail = error if isinstance(error, dict) else {}
     whole = as_text(error)[:20_000].lower()
     said = as_text(detail.get("message") or detail.get("detail") or error or "no details")
+    if isinstance(upstream := detail.get("metadata"), dict) and upstream.get("raw"):
+        said += (
+            f": {as_text(upstream['raw'])}"  # OpenRouter's own message says only that its provider failed.
+        )
     said = shorten(" ".join(clean(scrub(said[:20_000], key)).split()), 600).rstrip(".")
     lead = f"{model} answered {status}" if status else f"{model} sent an error"
     if not status and re.fullmatch(r"[45]\d\d", code := str(detail.get("code") or detail.get("status"))):
@@ -58,7 +62,10 @@ def fault(
     status = status or next((code for code, words in _BY_NAME if words.search(whole)), 500)
 
     kind: ModelFault = "permanent"
-    if status == 402 or (status < 500 and _QUOTA.search(whole) and not _PASSING_QUOTA.search(whole)):
+    wait = _retry_after(headers or {})
+    if status == 402 and wait is not None:  # OpenRouter's limit on spending in flight.
+        kind, fix = "transient", ""
+    elif status == 402 or (status < 500 and _QUOTA.search(whole) and not _PASSING_QUOTA.search(whole)):
         fix = "The account's quota is used up. Add credit or raise its limit, then resume the run."
     elif status == 413 or (status not in (401, 403, 404, 429) and _TOO_LONG.search(whole)):
         kind, fix = "context", "The conversation does not fit the model. Shorten it, or use a larger model."
@@ -73,7 +80,7 @@ def fault(
         fix += f" To fetch it: ollama pull {model.partition(':')[2]}" if model.startswith("ollama:") else ""
     else:
         return Refused(f"{lead}: {said}. Correct the model's settings or the request, then resume the run.")
-    return ModelError(f"{lead}: {said}. {fix}".rstrip(), kind, retry_after=_retry_after(headers or {}))
+    return ModelError(f"{lead}: {said}. {fix}".rstrip(), kind, retry_after=wait)
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

@@ -41,8 +41,6 @@ class MessagesModel(WireModel):
 
         # The SDK adds /v1 itself, and people often set the address with it, as OpenAI's wants.
         arguments["base_url"] = self.base_url.removesuffix("/v1")
-        if self.key_variable == "ANTHROPIC_AUTH_TOKEN":
-            arguments["auth_token"] = arguments.pop("api_key")
         return AsyncAnthropic(**arguments)
 
     def body(self, request: ModelRequest, settings: Args) -> Args:

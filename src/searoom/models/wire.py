@@ -13,20 +13,17 @@ import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
 from dataclasses import replace
-from functools import cached_property
 from typing import Any, ClassVar
-from urllib.parse import urlsplit
 
-from searoom.core.errors import ModelError, UsageError
+from searoom.core.errors import ModelError, SearoomError
 from searoom.core.messages import Message, Opaque
 from searoom.core.model import Delta, ModelReply, ModelRequest, ToolSpec
-from searoom.core.secrets import describe, scrub
 from searoom.core.values import Args, Json, as_text, clean, digest, jsonable
 from searoom.models import schemas
 from searoom.models.calls import checked, real_names
-from searoom.models.faults import Refused, fault
-from searoom.models.prices import Price, Tariff
-from searoom.models.providers import PROVIDERS, Options, refuse_if_forbidden, variable
+from searoom.models.endpoint import Endpoint
+from searoom.models.faults import Refused
+from searoom.models.providers import Options
 
 log = logging.getLogger("searoom")
 Show = Callable[[str], None]
@@ -54,7 +51,7 @@ def count(value: Json, *path: str) -> int:
     return max(int(value), 0) if isinstance(value, int | float) else 0
 
 
-class WireModel:
+class WireModel(Endpoint):
     """A subclass says how a request is written, how a stream adds up to a plain reply, and how that is read."""
 
     path: ClassVar[str]
@@ -66,69 +63,12 @@ class WireModel:
     """Fields that a request can do without, each with the words by which a server refuses it."""
 
     def __init__(self, prefix: str, model: str, options: Options) -> None:
-        self.prefix, self.model, self.name = prefix, model, f"{prefix}:{model}"
-        self.provider = provider = PROVIDERS[prefix]
-        self.base_url = self._address(options.get("base_url") or variable(provider.url_variables))
-        self.official = bool(provider.catalog) and (self.base_url == provider.url or not provider.url)
+        super().__init__(prefix, model, options)
         self.dialect = _DIALECTS.get(prefix, "standard")
-        self.settings = dict(options.get("settings", {}))
-        self._key = (options.get("api_key") or variable(provider.key_variables)).strip()
-        found = (name for name in provider.key_variables if variable((name,)))
-        self.key_variable = "api_key" if options.get("api_key") else next(found, provider.key_variables[0])
-        self._headers = dict(options.get("headers", {}))
-        # Ollama passes models with a cloud tag on to a paid service.
-        local = re.match(r"https?://(localhost|127\.[\d.]+|0\.0\.0\.0|\[::1\])([:/]|$)", self.base_url)
-        free = Price(0, 0) if local and not provider.catalog and not model.endswith("cloud") else None
-        size = variable(("OLLAMA_CONTEXT_LENGTH",)) if prefix == "ollama" else ""
-        window = options.get("window", int(size) or None if size.isdecimal() else None)
-        self.tariff = Tariff(provider.catalog, model, options.get("price", free), window)
         self.refused: set[str] = set()
         self._warned = False
         self._form = f"{self.name} {self.official}"
         self._tools: dict[tuple[ToolSpec, ...], bytes] = {}
-        self._client: tuple[Any, Any] = None, None
-
-    def __repr__(self) -> str:
-        return f"<{self.name} at {scrub(self.base_url)}>"
-
-    def _address(self, given: str) -> str:
-        url = (given or self.provider.url).rstrip("/")
-        if url and "://" not in url:
-            bare = self.prefix == "ollama" and not re.search(r":\d+|/", url)
-            url = f"http://{url}:11434" if bare else f"http://{url}"
-        if url and self.provider.suffix and not re.search(r"/v\d+\w*(/|$)", url.partition("://")[2]):
-            url = url.removesuffix("/openai") + self.provider.suffix
-        return url
-
-    @cached_property
-    def window(self) -> int | None:
-        return self.tariff.window
-
-    def check(self, *, priced: bool = False) -> None:
-        refuse_if_forbidden(self.name)
-        if self._problem:
-            raise UsageError(self._problem)
-        if priced:
-            self.tariff.require_price(self.name)
-
-    @cached_property
-    def _problem(self) -> str:
-        address, key = self.provider.url_variables[0], self.key_variable
-        if not self.base_url:
-            return f"{self.name} needs an address. Set {address}."
-        try:
-            parts = urlsplit(self.base_url)
-            if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-                raise ValueError
-        except ValueError:
-            return f'"{scrub(self.base_url)}" is not an http(s) address. Correct {address}.'
-        if self.official and not self._key and not self._headers:
-            return f"{self.name} needs an API key. Set {key}."
-        if not re.fullmatch(r"[ -~]*", self._key):
-            return (
-                f"The key for {self.name} has a line break or a character that is not ASCII. Correct {key}."
-            )
-        return ""
 
     # What a subclass fills in
 
@@ -149,16 +89,6 @@ class WireModel:
 
     def read(self, body: Args) -> ModelReply:
         raise NotImplementedError
-
-    def connect(self, **arguments: Any) -> Any:
-        from openai import AsyncOpenAI
-
-        if self.provider.catalog == "azure" and self.key_variable != "AZURE_OPENAI_AD_TOKEN":
-            arguments["default_headers"] = {"api-key": self._key, **self._headers}
-        client = AsyncOpenAI(**arguments)
-        if self.provider.catalog != "openai":
-            client.organization = client.project = None
-        return client
 
     # What a subclass uses
 
@@ -193,9 +123,6 @@ class WireModel:
         """Signed and encrypted parts are good only for the model that made them."""
         return opaque.data if opaque and opaque.provider == self.name else None
 
-    def fault(self, body: Json, status: int = 0, headers: Any = None) -> ModelError:
-        return fault(self.name, body, status, headers, key=self._key, key_variable=self.key_variable)
-
     # One attempt
 
     async def reply(self, request: ModelRequest) -> ModelReply:
@@ -224,8 +151,6 @@ class WireModel:
             return reply
 
     async def _exchange(self, fields: Args, timeout: float | None, request: ModelRequest) -> ModelReply:
-        import httpx2
-
         def show(text: str) -> None:
             if text and request.on_delta:
                 request.on_delta(Delta(clean(text)))
@@ -235,7 +160,7 @@ class WireModel:
             for key, value in fields.items()
         )
         try:
-            async with aclosing(await self._send(content, httpx2.Timeout(timeout, connect=10))) as response:
+            async with aclosing(await self.send(self.path, content, timeout)) as response:
                 if "text/event-stream" in response.headers.get("content-type", ""):
                     async with aclosing(self._events(response, request.on_delta)) as events:
                         body = await self.gather(events, show)
@@ -245,14 +170,10 @@ class WireModel:
                 else:
                     reply = self.read(self._parse(await self._whole(response), response.headers))
                     show(reply.text)
-        except (httpx2.RequestError, OSError) as error:
-            raise self._unreachable(error) from None
-        except (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError) as error:
-            raise ModelError(
-                f"{self.name} sent a reply that cannot be read ({scrub(describe(error), self._key):.200})."
-                f" Check that {scrub(self.base_url)} is the address of this API.",
-                "transient",
-            ) from None
+        except SearoomError:
+            raise
+        except Exception as error:
+            raise self.explained(error) from None
         if self.prefix == "ollama":
             self._warn_if_cut(request, reply.usage.input_tokens)
         if not reply.usage.tokens:
@@ -260,33 +181,6 @@ class WireModel:
             wrote = len(reply.text) + sum(len(as_text(call.args)) for call in reply.calls)
             reply = replace(reply, usage=self.tariff.usage(_estimate(request), wrote // 4))
         return reply
-
-    async def _send(self, content: bytes, timeout: Any) -> Any:
-        import httpx2
-
-        from searoom.models.connections import pool
-
-        http, (known, client) = await pool(), self._client
-        if known is not http:
-            client = self.connect(
-                api_key=self._key or "none",
-                base_url=self.base_url,
-                default_headers=self._headers,
-                http_client=http,
-                max_retries=0,
-            )
-            self._client = http, client
-        try:
-            return await client.post(
-                self.path, cast_to=httpx2.Response, content=content, options={"timeout": timeout}, stream=True
-            )
-        except Exception as error:  # Each SDK has exception classes of its own, in the same shape.
-            if (response := getattr(error, "response", None)) is not None:
-                body = getattr(error, "body", None)
-                raise self.fault(body, response.status_code, response.headers) from None
-            if hasattr(error, "request"):
-                raise self._unreachable(error.__cause__ or error) from None
-            raise ModelError(f"{self.name} was not called: {scrub(describe(error), self._key)}") from None
 
     async def _whole(self, response: Any) -> bytearray:
         body = bytearray()
@@ -300,7 +194,8 @@ class WireModel:
     ) -> AsyncGenerator[Args, None]:
         import httpx2
 
-        async with aclosing(aiter(httpx2.EventSource(response, max_event_size=MOST_BYTES))) as source:
+        source: Any = aiter(httpx2.EventSource(response, max_event_size=MOST_BYTES))
+        async with aclosing(source):
             async for each in source:
                 self._limit(response.num_bytes_downloaded)
                 if (data := each.data.strip()) == "[DONE]":
@@ -312,7 +207,7 @@ class WireModel:
                     if event.get("type") in _LAST_EVENTS:
                         break
             # Reading to the end lets the connection be used again. The reply is whole either way.
-            with suppress(TimeoutError, httpx2.RequestError):
+            with suppress(Exception):
                 async with asyncio.timeout(0.25):
                     await anext(source, None)
 
@@ -330,15 +225,6 @@ class WireModel:
         ):
             raise self.fault(body, 0, headers)
         return body
-
-    def _unreachable(self, error: BaseException) -> ModelError:
-        where, cause = scrub(self.base_url), scrub(describe(error), self._key).rstrip(".")
-        if "Connect" in type(error).__name__:
-            fix = f"Check that the server is running, or set {self.provider.url_variables[0]}."
-            kind: Any = "permanent" if "CERTIFICATE" in cause else "transient"
-            return ModelError(f"Cannot reach {self.name} at {where} ({cause}). {fix}", kind)
-        what = "went silent" if "Timeout" in type(error).__name__ else "dropped the connection"
-        return ModelError(f"{self.name} at {where} {what} ({cause}).", "transient")
 
     def _warn_if_cut(self, request: ModelRequest, read: int) -> None:
         """Ollama drops the start of a long prompt silently. Only its count of tokens gives that away."""

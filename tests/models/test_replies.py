@@ -1,0 +1,245 @@
+"""What servers really send. The faults that every adapter must survive are in test_contract.py."""
+
+import json
+from email.utils import formatdate
+
+import pytest
+
+from benchmarks.faults import protocols
+from benchmarks.faults.protocols import Turn, chunk
+from benchmarks.faults.server import Broken, Http, Stream, error
+from searoom.middleware import Timeout
+from searoom.models import wire
+from searoom.models.faults import fault
+from tests.models.rig import DONE, pays
+
+
+def piece(arguments, name=None, **fields):
+    return chunk(tool_calls=[{**fields, "function": {"name": name, "arguments": arguments}}])
+
+
+ONE, TWO = '{"amount": 1}', '{"amount": 2}'
+STREAMS = {
+    "no index": [piece(ONE, "pay", id="a"), piece("", "pay", id="b"), piece(TWO)],
+    "both index 0": [
+        piece(ONE[:5], "pay", id="a", index=0),
+        piece(ONE[5:], index=0),
+        piece(TWO, "pay", id="b", index=0),
+    ],
+    "no ids": [piece(ONE, "pay", id="", index=0), piece(TWO, "pay", id="", index=0)],
+    "one id for both": [piece(ONE, "pay", id="a", index=0), piece(TWO, "pay", id="a", index=1)],
+    "interleaved": [
+        *(piece("", "pay", id="a", index=0), piece(TWO[:5], "pay", id="b", index=1)),
+        *(piece(ONE, index=0), piece(TWO[5:], index=1)),
+    ],
+    "interleaved by id": [
+        *(piece(ONE[:5], "pay", id="a"), piece(TWO[:5], "pay", id="b")),
+        *(piece(ONE[5:], id="a"), piece(TWO[5:], id="b")),
+    ],
+    "id and name on every piece": [
+        *(piece(ONE[:5], "pay", id="a", index=0), piece(ONE[5:], "pay", id="a", index=0)),
+        *(piece("", "pay", id="a", index=0), piece(TWO, "pay", id="b", index=1)),
+    ],
+    "objects": [
+        piece("", "pay", id="a", index=0),
+        piece({"amount": 1}, index=0),
+        piece({"amount": 2}, "pay", id="b"),
+    ],
+}
+
+
+@pytest.mark.parametrize("shape", STREAMS)
+async def test_two_streamed_calls_are_two_calls(chat, shape):
+    chat.streaming = True
+    await chat.run(Stream([*STREAMS[shape], chunk("tool_calls"), "[DONE]"]), DONE)
+    assert chat.paid == [1, 2]
+
+
+async def test_empty_and_reused_ids_are_replaced(rig):
+    turns = [Turn(calls=[(id_, "pay", json.dumps({"amount": n}))]) for n, id_ in enumerate(["", "x", "x"])]
+    assert (await rig.run(*turns, DONE)).output == "Done."
+    assert rig.results == ["paid 0", "paid 1", "paid 2"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "amount"), [({"amount": 7}, 7), (json.dumps(TWO), 2), ("", 1), ("null", 1)]
+)
+async def test_arguments_in_other_forms_are_read(rig, arguments, amount):
+    await rig.run(Turn(calls=[("a", "pay", arguments)]), DONE)
+    assert rig.paid == [amount]
+
+
+async def test_calls_run_though_the_finish_reason_is_stop(chat, streaming):
+    chat.streaming, body = streaming, protocols.chat(pays(3))
+    body["choices"][0]["finish_reason"] = "stop"
+    await chat.run(body, DONE)
+    assert chat.paid == [3]
+
+
+@pytest.mark.parametrize(
+    "arguments", ['{"amount": 10', "amount=10", "[10]", '{"amount": NaN}', "[" * 5000], ids=range(5)
+)
+async def test_arguments_that_are_not_json_get_an_error_and_leave_valid_history(rig, arguments):
+    run = await rig.run(Turn(calls=[("a", "pay", arguments)]), DONE)
+    assert (run.output, rig.paid, rig.calls) == ("Done.", [], [("a", "pay", {})])
+    assert "not a JSON object" in rig.results[0]
+
+
+async def test_a_call_cut_off_before_its_arguments_does_not_run_with_its_defaults(rig):
+    await rig.run(Turn(calls=[("a", "pay", "")], finish="length"), DONE)
+    assert rig.paid == []
+
+
+async def test_an_unknown_tool_gets_the_nearest_names(rig):
+    await rig.run(Turn(calls=[("a", "pai", "{}")]), DONE)
+    assert rig.results == ['There is no tool "pai". Did you mean "pay"?']
+
+
+async def test_text_before_a_call_is_a_preamble(rig):
+    run = await rig.run(pays(1, text="Let me see."), DONE)
+    assert (run.output, rig.paid) == ("Done.", [1])
+    assert "Let me see." in json.dumps(rig.sent)
+
+
+async def test_text_cut_off_at_the_token_limit_is_not_the_answer(rig):
+    run = await rig.run(Turn("You owe noth", finish="length"), DONE)
+    assert (run.output, rig.shown) == ("Done.", "Done." if rig.streaming else "")
+
+
+async def test_filtered_text_is_not_the_answer(rig):
+    run = await rig.run(pays(1, text="First,", finish="refusal"))
+    assert (run.status, rig.paid, len(rig.requests)) == ("failed", [], 1)
+    assert "content filter" in run.error
+
+
+async def test_done_without_a_finish_reason_is_not_an_answer(chat):
+    chat.streaming = True
+    run = await chat.run(Stream([chunk(content="You owe noth"), "[DONE]"]), DONE)
+    assert (run.output, chat.shown) == ("Done.", "Done.")
+
+
+@pytest.mark.parametrize(
+    "body", [{"error": {"message": "Busy", "code": 502}}, {"error": "Busy"}, {"choices": []}, {}, [], 7]
+)
+async def test_an_error_or_nothing_at_the_start_of_a_200_is_retried_and_then_fails(rig, body):
+    run = await rig.run(Stream([json.dumps(body)]) if rig.streaming else Http(200, body))
+    assert (run.status, len(rig.requests)) == ("failed", 3)
+    assert ("Busy" in run.error) == ("Busy" in str(body))
+
+
+async def test_a_reply_that_stays_empty_fails_the_run_and_says_so(rig):
+    assert "empty reply" in (await rig.run(Turn(" \n"))).error
+
+
+async def test_a_permanent_error_inside_a_200_is_not_retried(rig):
+    run = await rig.run(Broken(Turn("You owe"), error("Bad key", "authentication_error")))
+    assert (run.status, len(rig.requests), rig.shown) == ("failed", 1, "")
+
+
+async def test_a_failed_response_is_its_error(chat, streaming):
+    chat.prefix, chat.streaming = "openai", streaming
+    failed = protocols.responses(Turn("You owe")) | {
+        "status": "failed",
+        "error": {"code": "server_error", "message": "Oops"},
+    }
+    assert (await chat.run(failed, DONE)).output == "Done."
+    assert "Oops" in chat.remarks[0].text
+
+
+async def test_a_whole_reply_to_a_request_for_a_stream_is_taken(chat):
+    chat.streaming = True
+    await chat.run(Http(200, "\ufeff" + json.dumps(protocols.chat(DONE))))
+    assert chat.shown == "Done."
+
+
+async def test_half_a_surrogate_pair_does_not_break_the_run(rig, sqlite_url):
+    run = await rig.run(pays(1, text="a\ud83d", reasoning="\udc00"), Turn("b\ud83d"), store=sqlite_url)
+    assert run.output == "b\ufffd"
+
+
+async def test_retry_after_is_honoured_and_then_the_backup_takes_over(rig):
+    busy = Http(429, error("Slow down", "rate_limit_error"), {"retry-after": "0.02"})
+    agent = rig.agent([rig.model("first"), rig.model("second")])
+    run = await rig.run(lambda request: busy if request.body["model"] == "first" else DONE, agent=agent)
+    assert run.output == "Done."
+    assert [(each.topic, each.data.get("wait")) for each in rig.remarks] == [("retry", 0.02)] * 2 + [
+        ("failover", None)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("headers", "wait"),
+    [
+        ({"retry-after-ms": "250", "retry-after": "1"}, 0.25),
+        ({"retry-after": formatdate(0, usegmt=True)}, 0),
+        *(({"retry-after": odd}, None) for odd in ("soon", "-1", "nan", "")),
+    ],
+)
+def test_retry_after_is_read_in_each_form(headers, wait):
+    assert fault("m", "Busy", 429, headers).retry_after == wait
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind"),
+    [
+        (400, {"error": {"code": "context_length_exceeded", "message": "Too much"}}, "context"),
+        (400, {"error": {"message": "prompt is too long: 210000 tokens > 200000 maximum"}}, "context"),
+        (
+            400,
+            {"object": "error", "message": "This model's maximum context length is 4096 tokens"},
+            "context",
+        ),
+        (500, {"error": {"message": "the request exceeds the available context size"}}, "context"),
+        (400, [{"error": {"message": "The input token count (9) exceeds the maximum"}}], "context"),
+        (413, "Payload too large", "context"),
+        (429, {"error": {"message": "Too many tokens, please wait"}}, "transient"),
+        (
+            429,
+            [{"error": {"message": "You exceeded your current quota. Please retry in 21.5s"}}],
+            "transient",
+        ),
+        (
+            429,
+            {"error": {"message": "Rate limit reached. Visit platform.example/account/billing"}},
+            "transient",
+        ),
+        (402, {"error": {"message": "Pay up"}}, "permanent"),
+        (0, {"error": {"message": "No auth", "code": 401}}, "permanent"),
+    ],
+)
+def test_each_providers_wording_is_sorted(status, body, kind):
+    assert fault("m", body, status).kind == kind
+
+
+async def test_context_too_long_compacts_and_retries_once(rig):
+    too_long = Http(400, error("The prompt is too long", "invalid_request_error"))
+    turns = [pays(n, text=f"Note {n}. " * 300, reasoning=f"thought {n}") for n in range(1, 7)]
+    run = await rig.run(*turns, too_long, DONE)
+    assert (run.output, len(rig.requests)) == ("Done.", 8)
+    refused, shorter = (json.dumps(request.body) for request in rig.requests[-2:])
+    assert len(shorter) < len(refused)
+    for n in range(1, 7):
+        assert (f"thought {n}" in shorter) == (f"c{n}" in [call[0] for call in rig.calls])
+
+    rig.requests.clear()
+    run = await rig.run(*turns, too_long)
+    assert (run.status, len(rig.requests)) == ("failed", 8)
+    assert "too long" in run.error
+
+
+async def test_a_stream_that_goes_quiet_is_given_up(rig):
+    limits = Timeout(idle=0.05) if rig.streaming else Timeout(0.05)
+    run = await rig.run(Broken(Turn("You owe"), "hang"), agent=rig.agent(middleware=[limits]))
+    assert ("sent nothing for" if rig.streaming else "took more than") in run.error
+    assert rig.shown == ""
+
+
+async def test_a_reply_past_the_size_limit_is_refused(rig, monkeypatch):
+    monkeypatch.setattr(wire, "MOST_BYTES", 3000)
+    assert "sent more than" in (await rig.run(pays(*range(100)))).error
+
+
+async def test_a_redirect_is_not_followed_with_the_key(rig):
+    run = await rig.run(Http(307, "", {"location": rig.url + "/elsewhere/messages"}))
+    assert len(rig.requests) == 1
+    assert "server's address" in run.error
