@@ -7,7 +7,7 @@ from typing import Any
 from searoom import Agent
 from searoom.core.context import Context
 from searoom.core.decisions import Answer
-from searoom.planners.solving import SolverPlanner
+from searoom.planners import SolverPlanner
 from searoom.search import Solution
 
 

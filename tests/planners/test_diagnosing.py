@@ -2,8 +2,7 @@ import pytest
 
 from searoom import Agent, Runtime, SearoomError, tool
 from searoom.core.errors import ToolError
-from searoom.planners.diagnosing import DiagnosisPlanner
-from searoom.planners.guiding import FromModel
+from searoom.planners import DiagnosisPlanner, FromModel
 from searoom.search import Probe
 from searoom.testing import ScriptedModel
 

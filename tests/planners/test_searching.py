@@ -8,8 +8,7 @@ from searoom import Act, Agent, Budget, Call, Runtime, SearoomError, tool
 from searoom.core.authority import Verdict
 from searoom.core.errors import ModelError, ToolError
 from searoom.core.people import Need
-from searoom.planners.guiding import FromModel
-from searoom.planners.searching import SearchPlanner
+from searoom.planners import FromModel, SearchPlanner
 from searoom.search import Limits, Problem, Reject, beam, best_first, mcts
 from searoom.testing import FunctionModel
 

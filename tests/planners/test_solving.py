@@ -3,7 +3,7 @@ import json
 import pytest
 
 from searoom import Act, Agent, Call, Runtime, tool
-from searoom.planners.solving import SolverPlanner
+from searoom.planners import SolverPlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 

@@ -16,11 +16,18 @@ from searoom.planners.guiding import unfenced
 from searoom.search import ConstraintProblem, Solution, solve
 
 NAME = "solve"
+# A server that enforces a schema as a grammar never shows it to the model, so the prompt names the rules.
 PROMPT = """\
 Write the user's request as a constraint problem in JSON. Do not solve it: a solver will.
 - Make a variable for each thing to decide. Numbers are whole, so count in minutes, days or cents.
 - Make a constraint for each requirement, and quote the user in `says`. Add none of your own.
 - Give a `weight` only to wishes. What the user said last replaces what they said before.
+
+The kinds of rule:
+- compare: the sum `left` against the sum `right`. in, not_in: a `variable` and its `values`.
+- either: all the conditions of one of the `cases` hold. all_different: no two `variables` are equal.
+- no_overlap: `intervals` avoid each other and the `busy` ones.
+- route: one traveller makes `visits`, with `travel[a][b]` as the time between places.
 
 For "A 30 minute call between 9:00 and 12:00, early. I am busy from 9:00 to 10:00.", write:
 {"variables":[{"name":"start_minute","low":540,"high":690}],"constraints":[{"says":"I am busy from 9:00 to \
