@@ -7,6 +7,7 @@ from searoom.harness import run_code
 from searoom.policy import Policy, Rule
 from searoom.testing import call
 from tests.harness.support import agent_with, use
+from tests.support import until
 
 
 @tool(effect="read")
@@ -25,6 +26,7 @@ def payer(paid):
         ("print('hi')\nsum(price(x)['cents'] for x in ['a', 'bb'])", "hi\n300"),
         ("look = price\n[look(item='a')]", '[{"cents":100}]'),
         ("import asyncio\nawait asyncio.gather(price('a'), price('bb'))", '[{"cents":100},{"cents":200}]'),
+        ("import asyncio, time\ntime.sleep(0.01)\nawait asyncio.sleep(0.01, 5)", "5"),
         ("x = 1", "It printed nothing."),
     ],
 )
@@ -42,6 +44,7 @@ async def test_code_calls_the_agents_tools(code, expected):
         ("run_code('1')", "not defined"),
         ("while True: pass", "TimeoutError"),
         ("x = 'a' * 10**9", "MemoryError"),
+        ("import time\ntime.sleep(61)", "may sleep for 60 s"),
         ("import socket", "ModuleNotFoundError"),
     ],
 )
@@ -66,6 +69,22 @@ async def test_parallel_calls_overlap():
 
     code = "import asyncio\nasync def f(n): return (await meet(n)) * 2\nawait asyncio.gather(f('a'), f('b'))"
     assert (await use([run_code([meet])], call("run_code", code=code))).result == '["aa","bb"]'
+
+
+async def test_cancelled_code_makes_no_further_call():
+    paid, begun = [], []
+
+    @tool(effect="read")
+    async def wait() -> None:
+        begun.append(True)
+        await asyncio.Event().wait()
+
+    code = "try:\n  wait()\nfinally:\n  pay(1)"
+    async with Runtime() as rt:
+        run = await rt.start(agent_with([wait, payer(paid), run_code()], call("run_code", code=code)), "go")
+        await until(lambda: begun)
+        assert (await rt.cancel(run.id)).status == "cancelled"
+    assert paid == []
 
 
 async def test_the_model_hears_of_a_denial_that_the_code_caught_and_of_writes_before_a_failure():

@@ -83,6 +83,32 @@ async def test_undo_covers_what_a_command_changed(root, box):
     assert tree(root) == before and not (root.parent / "a").exists()
 
 
+@pytest.mark.parametrize(
+    ("writes", "network", "attempts", "status"),
+    [(False, False, 2, "done"), (True, False, 1, "done"), (False, True, 1, "waiting")],
+)
+async def test_a_command_whose_outcome_is_lost_runs_again_only_if_it_can_have_done_nothing(
+    root, writes, network, attempts, status
+):
+    jobs = []
+
+    class Losing:
+        isolated = True
+
+        async def run(self, job):
+            jobs.append(job)
+            if writes:
+                (root / "half").touch()
+            if len(jobs) == 1:
+                raise ConnectionError
+            return sandbox.Outcome("", 0)
+
+    agent = agent_with([shell(Workspace(root), Losing())], call("shell", command="x", network=network))
+    run = await agent.run("go", on_request=lambda request: request.kind == "approval" or None)
+    assert (len(jobs), run.status) == (attempts, status)
+    assert ("[Changed: half]" in str(run.calls[0].result)) == writes
+
+
 async def test_what_is_too_large_to_undo_is_said(root, box, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE", 10)
     (root / "big").write_text("x" * 11)

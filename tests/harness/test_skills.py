@@ -51,6 +51,7 @@ async def test_a_skills_other_files_can_be_read_and_nothing_beyond_them(root):
         ("---\n- a\n---\n", "needs a `name:`"),
         ("---\nname: a b\ndescription: d\n---\n", "needs a `name:`"),
         ("---\nname: a\n---\n", "needs a `description:`"),
+        ("---\nname: \x1b[1ma\n---\n", "special characters"),
         ("\0\0", "binary"),
         pytest.param("x" * 1_000_001, "larger than", id="huge"),
         (SKILL, "both called"),

@@ -48,6 +48,8 @@ def space(request, root):
         ),
         (call("grep", pattern="main", glob="*.py"), "src/app.py:1:def main():"),
         (call("grep", pattern="main", path="build"), "build/out.py:1:main"),
+        (call("grep", pattern="^two$"), "a.txt:2:two"),
+        (call("grep", pattern=r"two(?!\s)"), "a.txt:2:two"),
         (call("grep", pattern="absent"), "No line matches."),
     ],
 )

@@ -5,10 +5,10 @@ from searoom.harness.code import run_code
 from searoom.harness.commands import shell
 from searoom.harness.delegation import Handoff, subagent
 from searoom.harness.mcp import MCP
+from searoom.harness.notes import remember, todo_list
 from searoom.harness.sandbox import Bubblewrap, Unsandboxed
 from searoom.harness.selection import ToolSearch
 from searoom.harness.skills import Skills, project_instructions
-from searoom.harness.todos import Todos
 from searoom.harness.web import web_fetch, web_search
 from searoom.harness.workspace import Workspace
 
@@ -17,15 +17,16 @@ __all__ = [
     "Bubblewrap",
     "Handoff",
     "Skills",
-    "Todos",
     "ToolSearch",
     "Unsandboxed",
     "Workspace",
     "assistant",
     "project_instructions",
+    "remember",
     "run_code",
     "shell",
     "subagent",
+    "todo_list",
     "web_fetch",
     "web_search",
 ]

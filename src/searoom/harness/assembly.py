@@ -18,12 +18,13 @@ from searoom.harness.code import run_code
 from searoom.harness.commands import shell
 from searoom.harness.delegation import subagent
 from searoom.harness.mcp import MCP
+from searoom.harness.notes import remember, todo_list
 from searoom.harness.sandbox import Bubblewrap, Sandbox, Unsandboxed
 from searoom.harness.selection import ToolSearch
 from searoom.harness.skills import Skills, project_instructions
-from searoom.harness.todos import Todos
 from searoom.harness.web import web_fetch, web_search
 from searoom.harness.workspace import Workspace
+from searoom.memory import Memory
 from searoom.policy import Policy
 from searoom.tools.define import ToolLike
 
@@ -79,19 +80,25 @@ def assistant(
         own.append(run_code())
     found = [folder / each for each in SKILL_FOLDERS if (folder / each).is_dir()]
     Skills(*skills)  # One that the user names must work. One that came with the project is only warned of.
-    always = [*(each.name for each in own), "delegate", "load_skill", "write_todos"]
+    always = [*(each.name for each in own), "delegate", "load_skill", "remember", "write_todos"]
     middleware: list[Middleware] = [Skills(*skills, *found, strict=False), ToolSearch(always=always)]
     shared = [*own, *tools, *(MCP.load(mcp) if mcp else ())]
     prompt = "\n\n".join(filter(None, [PROMPT, project_instructions(folder), instructions]))
     helper: Agent[str] = Agent(
         model, name="helper", instructions=f"{prompt}\n\n{HELPER}", tools=shared, middleware=middleware
     )
+    memory = Memory()
     return Agent(
         model,
         name="assistant",
         instructions=prompt,
-        tools=[*shared, subagent(helper, name="delegate", description=DELEGATE)],
-        middleware=[*middleware, Todos()],
+        tools=[
+            *shared,
+            subagent(helper, name="delegate", description=DELEGATE),
+            todo_list(),
+            remember(memory),
+        ],
+        middleware=[*middleware, memory],
         policy=Policy.load(policy) if isinstance(policy, str | os.PathLike) else policy or Policy(),
         budget=Budget(steps=200),
     )

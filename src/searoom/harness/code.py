@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from searoom.core import offload
 from searoom.core.errors import ToolError, UsageError, require, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.tools import Tool, ToolContext
@@ -24,6 +25,9 @@ from searoom.tools.define import ToolLike, flatten, tool
 
 NAME = "run_code"
 OUTPUT = 12_000
+SLEEP = 60.0
+Asked = tuple[str, Any, Args]
+_SLEEPS = ("time.sleep", "asyncio.sleep")
 _ABOUT = (
     "Run Python that calls {which} as functions, to loop, filter or calculate. You get what it prints and"
     " its last expression. A failed call raises RuntimeError. No files or packages; nothing is kept."
@@ -49,15 +53,10 @@ def run_code(tools: Sequence[ToolLike] = (), *, seconds: float = 10, memory: int
         offered = (ctx.handle.tool(spec.name) for spec in ctx.handle.context().tools if spec.name != NAME)
         program = _Program(ctx, code, given or [each for each in offered if each])
         now = datetime.fromtimestamp(await ctx.recall("now", time.time), UTC)
-        limits = {"max_feed_duration_secs": seconds, "max_memory": memory, "max_total_sleep_secs": 60}
-        fixed = {"datetime": now, "random_start": {"seed": ctx.idempotency_key}}
-        try:
-            async with monty.AsyncMonty() as pool, pool.checkout(limits=limits, os_policy=fixed) as session:
-                value = await program.drive(monty, session)
-        except monty.MontyError as error:
-            problem = error.display() if hasattr(error, "display") else str(error)
-            raise ToolError(program.report(problem[-2000:], failed=True)) from None
-        return program.report("" if value is None else as_text(jsonable(value))) or "It printed nothing."
+        limits = {"max_feed_duration_secs": seconds, "max_memory": memory}
+        fixed = {"datetime": now, "random_start": {"seed": ctx.idempotency_key}, "sleep": "call_host"}
+        # Not Monty's async API, whose threads can abort a process that exits just after using it.
+        return await offload.in_thread(lambda: program.run(monty, limits=limits, os_policy=fixed))
 
     about = _ABOUT.format(which="the tools below" if given else "your other tools")
     about += "".join(f"\n{_signature(each.spec)}" for each in given)
@@ -88,10 +87,11 @@ class _Program:
     def __init__(self, ctx: ToolContext, code: str, tools: Sequence[Tool]) -> None:
         self.ctx, self.code = ctx, code
         self.tools = {_identifier(each.name): each for each in tools}
-        self.printed = ""
+        self.loop = asyncio.get_running_loop()
+        self.printed, self.slept = "", 0.0
         self.writes: Counter[str] = Counter()
         self.failures: list[str] = []
-        self.waiting: dict[int, tuple[str, Any, Args]] = {}
+        self.waiting: dict[int, Asked] = {}
 
     def _print(self, stream: str, text: str) -> None:
         self.printed += text[: max(OUTPUT + 1 - len(self.printed), 0)]
@@ -102,34 +102,56 @@ class _Program:
         except (SyntaxError, ValueError, RecursionError, MemoryError):
             return False  # Monty will say what is wrong.
 
-    async def drive(self, monty: Any, session: Any) -> Any:
+    def run(self, monty: Any, **settings: Any) -> str:
+        try:
+            with monty.Monty() as pool, pool.checkout(**settings) as session:
+                value = self._drive(monty, session)
+            return self.report("" if value is None else as_text(jsonable(value))) or "It printed nothing."
+        except (monty.MontyError, ValueError) as error:
+            problem = error.display() if hasattr(error, "display") else str(error)
+            raise ToolError(self.report(problem[-2000:], failed=True)) from None
+
+    def _drive(self, monty: Any, session: Any) -> Any:
         """Tools are plain functions, or, in code that has an `await`, coroutines."""
         awaits = self._awaits()
         names = {name: _stand_in(name) for name in self.tools}
-        step = await session.feed_start(self.code, print_callback=self._print, external_lookup=names)
+        step = session.feed_start(self.code, print_callback=self._print, external_lookup=names)
         while not isinstance(step, monty.MontyComplete):
-            if isinstance(step, monty.AsyncFutureSnapshot) and self.waiting:
+            name = getattr(step, "function_name", "")
+            if isinstance(step, monty.FutureSnapshot) and self.waiting:
                 calls, self.waiting = self.waiting, {}
-                results = await asyncio.gather(
-                    *(self._call(*c) for c in calls.values()), return_exceptions=True
-                )
-                for result in results:
-                    if isinstance(result, BaseException):
-                        raise result
-                step = await step.resume(dict(zip(calls, results, strict=True)))
-            elif not isinstance(step, monty.AsyncFunctionSnapshot) or step.is_os_function:
-                step = await step.resume_auto()
-            elif (name := step.function_name) not in self.tools:
+                step = step.resume(dict(zip(calls, self._together(*calls.values()), strict=True)))
+            elif not name or (step.is_os_function and name not in _SLEEPS):
+                step = step.resume_auto()
+            elif name not in self.tools and name not in _SLEEPS:
                 unknown = NameError(f"name '{name}' is not defined.{suggest(name, self.tools)}")
-                step = await step.resume({"exception": unknown})
-            elif awaits:
+                step = step.resume({"exception": unknown})
+            elif name == "asyncio.sleep" or (awaits and name != "time.sleep"):
                 self.waiting[step.call_id] = name, step.args, step.kwargs
-                step = await step.resume({"future": ...})
+                step = step.resume({"future": ...})
             else:
-                step = await step.resume(await self._call(name, step.args, step.kwargs))
+                step = step.resume(*self._together((name, step.args, step.kwargs)))
         return step.output
 
+    def _together(self, *calls: Asked) -> list[Any]:
+        """Make calls on the event loop, and let all end before a wait for a person unwinds the code."""
+
+        async def gather() -> list[Any]:
+            return await asyncio.gather(*(self._call(*each) for each in calls), return_exceptions=True)
+
+        results: list[Any] = asyncio.run_coroutine_threadsafe(gather(), self.loop).result()
+        for result in results:
+            if isinstance(result, BaseException):
+                raise result
+        return results
+
     async def _call(self, name: str, positional: Any, named: Args) -> dict[str, Any]:
+        if name in _SLEEPS:
+            if not self.slept + positional[0] <= SLEEP:
+                return {"exception": TimeoutError(f"Code may sleep for {SLEEP:g} s in all.")}
+            self.slept += positional[0]
+            await asyncio.sleep(positional[0])
+            return {"return_value": None}
         chosen = self.tools[name]
         parameters = list(chosen.spec.parameters.get("properties", {}))[: len(positional)]
         if len(parameters) < len(positional) or named.keys() & set(parameters):

@@ -171,7 +171,7 @@ class Connection:
 
         errors: Any = tempfile.TemporaryFile("a+b")  # noqa: SIM115 (it outlives the stack, for error messages)
         self._stderr = errors
-        cwd = server.cwd and os.fspath(server.cwd)
+        cwd = os.fspath(server.cwd) if server.cwd else None
         how = StdioServerParameters(
             command=server.command, args=list(server.args), env=dict(server.env), cwd=cwd
         )

@@ -70,7 +70,7 @@ def _server(place: str, entry: Any) -> Args:
         raise UsageError(f"{place} uses the old SSE transport. Give its streamable HTTP url, often /mcp.")
     settings = {}
     for given, value in entry.items():
-        key = _ALIASES.get(given, given)
+        key = _ALIASES.get(given) or str(given)
         if key in _IGNORED or value is None:
             continue
         if key not in _KINDS:

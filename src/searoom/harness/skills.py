@@ -67,7 +67,7 @@ def _parts(path: Path) -> tuple[str, str]:
 def _read(path: Path) -> Skill:
     import yaml
 
-    header = _parts(path)[0]
+    header = _parts(path)[0].replace("\N{NO-BREAK SPACE}", " ")
     # People write `description: Use when: ...`, which YAML refuses and other agents accept.
     header = re.sub(r"(?m)^(description:)[ \t]+([^\s\"'|>\[{].*: .*)$", r"\1 >-\n  \2", header)
     try:
@@ -75,9 +75,8 @@ def _read(path: Path) -> Skill:
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 2}" if mark else str(path)
-        raise UsageError(
-            f"{place}: the header is not YAML ({getattr(error, 'problem', 'too deep')})."
-        ) from None
+        cause = getattr(error, "problem", None) or getattr(error, "reason", "it is nested too deeply")
+        raise UsageError(f"{place}: the header is not YAML ({cause}).") from None
     fields = {str(key).lower(): value for key, value in fields.items()} if isinstance(fields, dict) else {}
     name, description = fields.get("name"), fields.get("description")
     if not (isinstance(name, str) and len(name) <= 64 and _NAME.fullmatch(name)):

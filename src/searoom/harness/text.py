@@ -40,7 +40,7 @@ class Text:
                 content = data[len(mark) :].decode(encoding)
             except UnicodeDecodeError:
                 continue
-            sample = content[:8000]
+            sample = content[:2000]
             if "\0" in content or len(_CONTROL.findall(sample)) > 2 + len(sample) / 50:
                 break
             return cls(content, encoding, mark)
@@ -55,8 +55,11 @@ class Text:
                 " Use an escape or another character."
             ) from None
 
+    def plain(self) -> str:
+        return self.content.replace("\r\n", "\n").replace("\r", "\n")
+
     def lines(self) -> list[str]:
-        lines = _LINE_END.split(self.content)
+        lines = self.plain().split("\n")
         return lines if lines[-1] else lines[:-1]
 
     def rewritten(self, content: str) -> Text:
@@ -113,7 +116,7 @@ def read_settings(path: Path) -> str:
             raise UsageError(f"{path} is not a file.")
         if path.stat().st_size > MAX_SETTINGS:
             raise UsageError(f"{path} is larger than {MAX_SETTINGS:,} bytes. Shorten it.")
-        return _LINE_END.sub("\n", Text.decode(path.read_bytes(), str(path)).content)
+        return Text.decode(path.read_bytes(), str(path)).plain()
     except OSError as error:
         raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
     except ToolError as error:

@@ -120,7 +120,7 @@ class Workspace:
 
         def below(folder: str, rules: list[tuple[str, GitIgnoreSpec]]) -> Iterator[tuple[str, Info]]:
             if time.monotonic() > deadline:
-                raise ToolError("The search takes too long. Give a narrower path.")
+                raise TimeoutError
             rules = self._ignoring(folder) + rules
             with suppress(PermissionError, FileNotFoundError):
                 for path, info in self._children(folder):
@@ -186,25 +186,31 @@ class Workspace:
         deadline = time.monotonic() + SEARCH_SECONDS
 
         def hits(info: Info) -> Iterator[str]:
-            search, in_folder = regex.compile(pattern).search, info.kind == "folder"
+            compiled, in_folder = regex.compile(pattern, regex.MULTILINE), info.kind == "folder"
+            # One search rules most files out, unless the pattern can tell a line from the whole text.
+            by_line = regex.search(r"\\[AZzG]|\(\?(?:<?!|>|\w*-)|[*+?}]\+", pattern)
+
+            def search(text: str) -> object:
+                return compiled.search(text, timeout=max(deadline - time.monotonic(), 0), concurrent=True)
+
             for each, found in self._walk(path, glob) if in_folder else [(path, info)]:
                 try:
-                    lines = self._text(each, found).lines()
+                    text = self._text(each, found)
                 except (ToolError, OSError):
                     if in_folder:
                         continue
                     raise
-                for number, line in enumerate(lines, 1):
-                    if search(line, timeout=max(deadline - time.monotonic(), 0), concurrent=True):
-                        yield f"{each}:{number}:{clip(line, 300)}"
+                if by_line or search(text.plain()):
+                    lines = enumerate(text.lines(), 1)
+                    yield from (
+                        f"{each}:{number}:{clip(line, 300)}" for number, line in lines if search(line)
+                    )
 
         with _plainly(path):
             try:
                 return _page(hits(self._find(ctx, path)), "Narrow the search.") or "No line matches."
             except regex.error as error:
                 raise ToolError(f"The pattern is not a regular expression: {error}.") from None
-            except TimeoutError:
-                raise ToolError("The search takes too long. Simplify the pattern, or narrow it.") from None
 
     # Writing
 
@@ -287,9 +293,9 @@ class Workspace:
             return await finish(revert)
 
 
-async def finish(work: Callable[[], Any]) -> Any:
+async def finish(work: Callable[[], str]) -> str:
     """Do short blocking work in a thread. If cancelled, see it through, so that its outcome is known."""
-    done = offload.in_thread(work)
+    done: asyncio.Future[str] = offload.in_thread(work)
     while not done.done():
         with suppress(asyncio.CancelledError):
             await asyncio.wait([done])
@@ -308,9 +314,12 @@ def _plainly(path: str) -> Iterator[None]:
 
 def _page(lines: Iterator[str], advice: str) -> str:
     shown, size = [], 0
-    for line in lines:
-        if (size := size + len(line) + 1) > PAGE - 100:
-            shown.append(f"[There are more. {advice}]")
-            break
-        shown.append(line)
+    try:
+        for line in lines:
+            if (size := size + len(line) + 1) > PAGE - 100:
+                shown.append(f"[There are more. {advice}]")
+                break
+            shown.append(line)
+    except TimeoutError:
+        shown.append(f"[Stopped here, as it takes too long. {advice}]")
     return "\n".join(shown)
