@@ -74,11 +74,13 @@ async def test_a_query_is_only_ever_text(journal):
         "%_",
         "\0\ud800",
         "",
-        "ᦰ x²y",
+        "aᦰb x²y",
         "z " * 99_999,
     ):
         assert await texts(ann, query) == []
-    assert len(await texts(ann, "Café")) == 1
+    await ann.add(Fact("我不想要年费"), Fact("मुझे चाय पसंद है"), Fact("Running shoes"))
+    for query in ("CAFE", "年费是多少", "चाय", "run"):
+        assert len(await texts(ann, query)) == 1
 
 
 async def test_an_old_memory_with_only_common_words_is_found(journal, monkeypatch):

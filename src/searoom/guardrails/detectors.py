@@ -19,6 +19,7 @@ _LETTER = r"[^\W\u2e80-\U0003ffff]"
 _GAP = r"[ \u00a0\u2009\u202f\u200b.\-\u2010-\u2015]"
 _EMAIL = re.compile(rf"@(?:{_LETTER}|-){{1,63}}(?:\.(?:{_LETTER}|-){{1,63}}){{1,8}}(?<![\d_-])")
 _MAILBOX = re.compile(rf"{_LETTER}(?:{_LETTER}|[.%+'-])*$")
+_NUMERIC = re.compile(r"\d\d")
 _DIGITS = re.compile(rf"(?<![A-Za-z\d])\d+(?:{_GAP}{{1,2}}\d+)*+")
 _IBAN = re.compile(r"(?i)(?<![a-z\d])[a-z]{2}\d\d(?:[ \u00a0-]?[a-z\d]){11,30}")
 _SSN = re.compile(r"(?<![A-Za-z\d-])\d{3}([ \u00a0\u2010-\u2015-]?)\d\d\1\d{4}(?![A-Za-z\d]|-\d)")
@@ -84,7 +85,8 @@ class PersonalData:
         self.patterns = {kind: compiled(pattern) for kind, pattern in (patterns or {}).items()}
 
     def __call__(self, text: str) -> Iterator[Span]:
-        found: list[Span] = [(*span, kind) for kind in self.kinds for span in getattr(self, f"_{kind}")(text)]
+        kinds = self.kinds if _NUMERIC.search(text) else [each for each in self.kinds if each == "email"]
+        found: list[Span] = [(*span, kind) for kind in kinds for span in getattr(self, f"_{kind}")(text)]
         found += [(*m.span(), kind) for kind, each in self.patterns.items() for m in each.finditer(text)]
         for start, end, kind in found:
             if not any(fnmatchcase(text[start:end].lower(), glob) for glob in self.allow):

@@ -34,8 +34,7 @@ class Memories:
     ) -> None:
         self.db, self.agent, self.embedder = journal.db, agent, embedder
         self.user = (User(user) if isinstance(user, str) else user).id
-        # It ends in a digit, so that the word index's stemmer leaves it as it is.
-        self.scope = digest([self.user, agent], 24) + "0"
+        self.scope = digest([self.user, agent], 24)
 
     async def add(self, *facts: Fact) -> list[Fact]:
         """Store facts in order. Each supersedes what it contradicts, but an untrusted one no trusted one."""
@@ -63,9 +62,9 @@ class Memories:
         )
         [(key,)] = await sql.execute(
             "INSERT INTO memories (scope, user_id, agent, kind, topic, text, source, untrusted, created,"
-            " superseded_by) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING key",
+            " superseded_by, terms) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING key",
             *(self.scope, self.user, self.agent, fact.kind, topic, text, fact.source, int(fact.untrusted)),
-            *(created, newer),
+            *(created, newer, " ".join(words.terms(self.scope, text))),
         )
         for old in rivals:
             if newer is None and old.untrusted >= fact.untrusted:

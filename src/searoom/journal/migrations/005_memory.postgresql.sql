@@ -1,1 +1,1 @@
-CREATE INDEX memories_by_word ON memories USING gin (to_tsvector('english', text)) WHERE superseded_by IS NULL;
+CREATE INDEX memories_by_word ON memories USING gin (array_to_tsvector(string_to_array(terms, ' '))) WHERE superseded_by IS NULL;

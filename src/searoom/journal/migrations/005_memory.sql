@@ -1,4 +1,5 @@
--- `scope` is a digest of the user and the agent. `embedder` made the memory's vector, if it has one.
+-- `scope` is a digest of the user and the agent. `terms` is the text as the word index takes it.
+-- `embedder` made the memory's vector, if it has one.
 CREATE TABLE memories (
     key {key},
     scope TEXT NOT NULL,
@@ -7,6 +8,7 @@ CREATE TABLE memories (
     kind TEXT NOT NULL,
     topic TEXT NOT NULL,
     text TEXT NOT NULL,
+    terms TEXT NOT NULL,
     source TEXT NOT NULL,
     untrusted BIGINT NOT NULL,
     created DOUBLE PRECISION NOT NULL,
