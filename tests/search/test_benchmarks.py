@@ -41,8 +41,8 @@ def test_a_trip_must_follow_one_way_flights():
 
 def test_a_day_of_meetings_must_leave_time_to_travel():
     request = meetings.Request(
-        "Park to Pier: 20.\nPier to Park: 20.\nYou arrive at Park at 9:00AM. Ann will be at Pier from 9:00AM to"
-        " 1:00PM. You'd like to meet Ann for a minimum of 30 minutes."
+        "Park to Pier: 20.\nPier to Park: 20.\nYou arrive at Park at 9:00AM. Ann will be at Pier"
+        " from 9:00AM to 1:00PM. You'd like to meet Ann for a minimum of 30 minutes."
     )
     assert request.score(answer(request)) == 1
     assert request.score("You meet Ann for 30 minutes from 9:00AM to 9:30AM.") == -1
