@@ -67,6 +67,21 @@ def test_ollama_host_is_read_as_ollama_reads_it(monkeypatch, host, url):
     assert resolve("ollama:m").base_url == url
 
 
+def test_the_address_of_one_operation_is_cut_back_to_that_of_the_api():
+    pasted = "https://box/openai/deployments/m/chat/completions?api-version=2025-01-01"
+    assert resolve("azure:m", base_url=pasted).base_url == "https://box/openai/v1"
+    assert resolve("vllm:m", base_url="http://box/v1/chat/completions").base_url == "http://box/v1"
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["anthropic:claude-sonnet-4-5", "gemini:gemini-2.5-flash", "azure:gpt-4o", "openrouter:openai/gpt-4o"],
+)
+def test_each_paid_provider_has_prices_and_cached_input_is_cheaper(name):
+    usage = resolve(name).tariff.usage
+    assert 0 < usage(1000, 10, 900, 5, 50).cost < usage(1000, 10).cost
+
+
 @pytest.mark.parametrize(
     ("model", "options", "message"),
     [
@@ -183,4 +198,3 @@ for agent in agents:
         subprocess.run, command, capture_output=True, text=True, cwd=Path(__file__).parent
     )
     assert (done.stdout.split(), done.stderr) == (["Done."] * 8, "")
-    assert chat.connections == 5

@@ -209,7 +209,10 @@ def test_adapting_keeps_fields_that_are_named_like_keywords_and_ends_on_any_refe
     fields = {name: {"type": "string"} for name in ("$ref", "pattern", "definitions", "const")}
     assert schemas.parameters({"properties": fields}, dialect)["properties"] == fields
     levels = {
-        f"L{n}": {"type": "object", "properties": dict.fromkeys("ab", {"$ref": f"#/$defs/L{(n + 1) % 40}"})}
+        f"L{n}": {
+            "type": "object",
+            "properties": {name: {"$ref": f"#/$defs/L{(n + 1) % 40}"} for name in "ab"},
+        }
         for n in range(40)
     }
     flat = json.dumps(schemas.parameters({"$ref": "#/$defs/L0", "$defs": levels}, dialect))
@@ -284,6 +287,13 @@ async def test_a_request_does_without_an_optional_field_that_is_refused(chat, fi
     run = await chat.run(lambda request: refusal(message) if field in request.body else DONE, agent=agent)
     assert (run.output, len(chat.requests)) == ("Done.", 2)
     assert chat.sent.get("max_tokens", chat.sent.get("max_completion_tokens")) == 9
+
+
+async def test_a_field_that_was_not_the_trouble_is_sent_again(chat):
+    agent = chat.agent(chat.model(settings={"tool_choice": "auto"}))
+    assert (await chat.run(refusal("Something near tool_choice is wrong"), agent=agent)).status == "failed"
+    await chat.run(DONE, agent=agent)
+    assert ["tool_choice" in request.body for request in chat.requests] == [True, False, True]
 
 
 async def test_there_is_one_system_message_and_it_leads(chat, streaming):

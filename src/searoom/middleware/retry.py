@@ -1,4 +1,4 @@
-"""Tries again what failed in a way that may pass. The journal shows each try; the model sees only the last."""
+"""Tries again what failed in a way that may pass. The journal shows each try, the model only the last."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ class Retry(Middleware):
 
     Args:
         attempts: For a model call, the first included.
-        tool_attempts: For a read that raises `ConnectionError` or `TimeoutError`, or returns a `transient` result.
+        tool_attempts: For a read that meets a `ConnectionError` or `TimeoutError`, or says `transient`.
         first_wait: In seconds. It doubles each time.
         longest_wait: A server that asks for a longer wait is not tried again, so a backup can take over.
     """

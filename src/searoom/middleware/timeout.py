@@ -49,6 +49,7 @@ class Timeout(Middleware):
                 raise
         what, limit = ("took more than", "seconds") if clock.when() == end else ("sent nothing for", "idle")
         raise ModelError(
-            f"{request.model.name} {what} {getattr(self, limit):g} s. If it is only slow, raise Timeout({limit}=...).",
+            f"{request.model.name} {what} {getattr(self, limit):g} s."
+            f" If it is only slow, raise Timeout({limit}=...).",
             "transient",
         )

@@ -1,4 +1,4 @@
-"""Any Pydantic AI model as one of ours, for Bedrock, Vertex and the other providers that have no adapter here."""
+"""Any Pydantic AI model as one of ours, for Bedrock, Vertex and others that have no adapter here."""
 
 from __future__ import annotations
 

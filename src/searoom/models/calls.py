@@ -58,7 +58,7 @@ def read_call(name: Json, arguments: Json, call_id: Json, opaque: Opaque | None 
 
 
 def checked(model: str, reply: ModelReply, tools: tuple[ToolSpec, ...]) -> ModelReply:
-    """What holds for every adapter: real tool names, no calls from an unfinished reply, and no empty reply."""
+    """For every adapter: real tool names, no calls from an unfinished reply, and no empty reply."""
     if not reply.calls:
         if reply.finish == "stop" and not reply.text.strip():
             raise ModelError(f"{model} sent an empty reply, with no text and no tool call.", "transient")

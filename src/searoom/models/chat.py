@@ -69,7 +69,8 @@ class ChatModel(WireModel):
             return True, encode(result), media
         if message.role == "user":
             return False, _user(message.content, message.media), b""
-        said: Args = {"role": "assistant", "content": message.content, **(self.kept(message.opaque) or {})}
+        text = message.content or ("" if message.calls else "(empty)")  # Some servers refuse an empty turn.
+        said: Args = {"role": "assistant", "content": text, **(self.kept(message.opaque) or {})}
         if message.calls:
             said["tool_calls"] = calls = [self._call(each) for each in message.calls]
             if self.prefix == "gemini":
@@ -145,15 +146,16 @@ class ChatModel(WireModel):
             count(report, "prompt_tokens_details", "cache_write_tokens"),
         )
         refusal = message.get("refusal")
-        opaque = self.keep({key: message[key] for key in _ECHOED if message.get(key) is not None and calls})
-        finish = "refusal" if refusal else _FINISHES.get(reason, "stop")
-        return ModelReply(
-            _text(refusal or message.get("content")), tuple(calls), finish, usage, self.name, opaque
+        text = _text(refusal or message.get("content"))
+        echoed = {key: message[key] for key in _ECHOED if message.get(key) is not None}
+        opaque = self.keep(echoed) if calls or text.strip() else None
+        finish: Any = "refusal" if refusal else _FINISHES.get(reason, "stop")
+        return ModelReply(text,, tuple(calls), finish, usage, self.name, opaque
         )
 
 
 class _Calls:
-    """Streamed calls. Servers leave out or repeat `index`, so a new id, or a second name, starts a new call."""
+    """Streamed calls. Servers leave out or repeat `index`, so a new id or a second name starts a call."""
 
     def __init__(self) -> None:
         self.calls: list[Args] = []

@@ -24,7 +24,7 @@ async def pool() -> httpx2.AsyncClient:
         # No redirects and no cookies: a key goes only to its own address, and accounts share nothing.
         client = httpx2.AsyncClient(
             verify=_certificates(),
-            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100),
+            limits=httpx2.Limits(max_connections=1000, max_keepalive_connections=100, keepalive_expiry=30),
             cookies=CookieJar(DefaultCookiePolicy(allowed_domains=[])),
         )
         _pools[loop] = client, (closer := _close_with(loop, client))

@@ -42,6 +42,10 @@ class Endpoint:
 
     def _address(self, given: str) -> str:
         url = (given or self.provider.url).rstrip("/")
+        # Consoles show the address of one operation, and people paste that.
+        url = re.sub(r"(?<!/)/(chat/completions|responses|messages)(\?.*)?$", "", url)
+        if self.provider.catalog == "azure":
+            url = url.partition("/openai/deployments/")[0]
         if url and "://" not in url:
             bare = self.prefix == "ollama" and not re.search(r":\d+|/", url)
             url = f"http://{url}:11434" if bare else f"http://{url}"
@@ -91,7 +95,8 @@ class Endpoint:
         headers["Authorization"] = f"Bearer {arguments['api_key']}"
         if self.provider.catalog == "azure" and self.key_variable != "AZURE_OPENAI_AD_TOKEN":
             headers["api-key"] = self._key
-        return AsyncOpenAI(**arguments | {"default_headers": headers | self._headers})
+        arguments["default_headers"] = headers | self._headers
+        return AsyncOpenAI(**arguments)
 
     async def send(self, path: str, content: bytes, timeout: float | None) -> Any:
         import httpx2

@@ -19,7 +19,7 @@ _WEATHER = ToolSpec("get_weather", "Get the current weather in a city.", _CITY, 
 
 
 async def probe(model: Model) -> AsyncIterator[tuple[str, bool, str]]:
-    """Each ability, whether the model has it, and what was seen. Raises if the model does not reply at all."""
+    """Each ability, whether the model has it, and what was seen. Raises if it does not reply at all."""
 
     async def ask(text: str, **changes: object) -> ModelReply:
         request = ModelRequest(model, [Message("user", text)], settings={"max_tokens": 1024}, role="doctor")

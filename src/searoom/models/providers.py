@@ -82,15 +82,15 @@ def resolve(model: Any, **options: Unpack[Options]) -> Model:
         if (provider := PROVIDERS.get(prefix.lower())) is None or not name:
             hint = suggest(prefix, PROVIDERS) if provider is None else ""
             raise UsageError(
-                f'Unknown model "{model:.100}". Write PREFIX:NAME, such as "openai:gpt-5" or "ollama:qwen3".{hint}'
+                f'Unknown model "{model:.100}". Write PREFIX:NAME, such as "openai:gpt-5".{hint}'
             )
         return _adapter(provider.adapter, prefix.lower(), name, options)
     if any(kind.__module__.startswith("pydantic_ai.models") for kind in type(model).__mro__):
         return _adapter("bridge.BridgedModel", model, options)
     if isinstance(model, type) or not all(hasattr(model, part) for part in ("name", "check", "reply")):
         raise UsageError(
-            f'A {type(model).__name__} is not a model. Give a name such as "openai:gpt-5", a Pydantic AI model,'
-            " or an object with `name`, `window`, `check` and `reply`."
+            f'A {type(model).__name__} is not a model. Give a name such as "openai:gpt-5",'
+            " a Pydantic AI model, or an object with `name`, `window`, `check` and `reply`."
         )
     if options:
         raise UsageError(f"{', '.join(options)} can only be set on a model that is given by name.")

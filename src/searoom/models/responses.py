@@ -110,7 +110,7 @@ class ResponsesModel(WireModel):
 
 
 def _item(slot: Args, part: Args | str | Call) -> Args:
-    marks = {key: slot[key] for key in ("id", "phase") if key in slot}
+    marks: Args = {key: slot[key] for key in ("id", "phase") if key in slot}
     if isinstance(part, Call):
         call = {"call_id": wire_id(part.id), "name": wire_name(part.tool), "arguments": as_text(part.args)}
         return {"type": "function_call", **call, **marks}

@@ -60,13 +60,12 @@ def adapt(schema: Args, dialect: Dialect = "standard") -> Args:
             if key in _MAPS:
                 result[key] = {name: walk(each, within) for name, each in value.items()}
             elif key in _LISTS or (key == "items" and isinstance(value, list)):
-                key = {"oneOf": "anyOf", "items": "prefixItems"}.get(key, key)
-                result[key] = [walk(each, within) for each in value]
+                name = {"oneOf": "anyOf", "items": "prefixItems"}.get(key) or key
+                result[name] = [walk(each, within) for each in value]
             elif key not in _DROPPED:
                 result[key] = walk(value, within) if key in _SINGLES and value is not True else value
-        if result.get("type") == "array" and "items" not in result:
-            if "prefixItems" not in result or dialect != "grammar":
-                result["items"] = {"anyOf": result["prefixItems"]} if "prefixItems" in result else {}
+        if result.get("type") == "array" and not ("prefixItems" in result and dialect == "grammar"):
+            result.setdefault("items", {"anyOf": result["prefixItems"]} if "prefixItems" in result else {})
         return result if dialect == "standard" else _narrow(result, dialect)
 
     adapted: Args = walk(schema, ())
@@ -84,7 +83,7 @@ def parameters(schema: Args, dialect: Dialect = "standard") -> Args:
 
 
 def strict(schema: Args) -> Args | None:
-    """The adapted schema in the closed form that providers enforce. `None` if that would change its meaning."""
+    """An adapted schema in the closed form that providers enforce, unless that changes its meaning."""
 
     def close(node: Json) -> Args:
         if (
@@ -93,18 +92,18 @@ def strict(schema: Args) -> Args | None:
             or node.keys() & {"allOf", "prefixItems"}
         ):
             raise ValueError
-        node = _in_words(node, [key for key in node if key not in _STRICT])
+        closed = _in_words(node, [key for key in node if key not in _STRICT])
         if "object" in node.get("type", ""):
             if node.get("additionalProperties") or not node.get("properties"):
                 raise ValueError
             # A field with a default is asked for all the same: whatever comes back is valid.
             fields = {name: close(each) for name, each in node["properties"].items()}
-            node |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+            closed |= {"properties": fields, "required": list(fields), "additionalProperties": False}
         if "items" in node:
-            node["items"] = close(node["items"])
+            closed["items"] = close(node["items"])
         if "anyOf" in node:
-            node["anyOf"] = [close(each) for each in node["anyOf"]]
-        return node
+            closed["anyOf"] = [close(each) for each in node["anyOf"]]
+        return closed
 
     try:
         return close(schema) if schema.get("type") == "object" else None

@@ -52,7 +52,7 @@ def count(value: Json, *path: str) -> int:
 
 
 class WireModel(Endpoint):
-    """A subclass says how a request is written, how a stream adds up to a plain reply, and how that is read."""
+    """A subclass says how a request is written, how a stream adds up to a reply, and how that is read."""
 
     path: ClassVar[str]
     optional: ClassVar[dict[str, str]] = {
@@ -141,6 +141,7 @@ class WireModel(Endpoint):
                 # It may be only this one schema that the server cannot enforce.
                 refusal = f"{field} {digest(request.schema)}" if field in _FORMATS else field
                 if refusal is None or refusal in dropped:
+                    self.refused -= dropped  # They were not the trouble after all.
                     raise
                 log.info("%s refuses %s, so requests go without it from now on.", self.name, field)
                 dropped.add(refusal)

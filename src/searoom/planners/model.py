@@ -35,7 +35,7 @@ class ModelPlanner:
         mode: `"tools"` uses native tool calls. `"schema"` is for small models, and those that have none.
         ask: Whether the model may stop to ask the user. The default is yes only in schema mode.
         escalate: The same, for handing over to a person.
-        examples: For schema mode: pairs of a message and the `Call`, `Ask`, `Answer` or `Escalate` it calls for.
+        examples: For schema mode: pairs of a message and the right `Call`, `Ask`, `Answer` or `Escalate`.
         settings: Such as `max_tokens` and `temperature`.
         prompts: Replacements for any of `ModelPlanner().prompts`.
     """
@@ -136,7 +136,7 @@ class ModelPlanner:
         return Act(tuple(_known(call, context, menu) for call in reply.calls), reply.text)
 
     def _grounded(self, decision: Decision, context: Context, reply: ModelReply, menu: _Menu) -> Decision:
-        """A plain call needs no grounds of its own: the journal has the tools on offer and all that it saw."""
+        """A plain call needs no grounds of its own: the journal has its options and all that it saw."""
         grounds: dict[str, Any] = {"by": f"model:{reply.model}", "source": reply.key}
         if not isinstance(decision, Act):
             seen = [record for step in context.since_message[-5:] for record in step.calls][-5:]

@@ -102,7 +102,8 @@ def _said(message: Message) -> str:
 def _heard(message: Message, names: Mapping[str, str]) -> str:
     if message.role == "user":
         return message.content
-    return f"[{'Error from' if message.error else 'Result of'} {names.get(message.call_id, 'a tool')}]\n{message.content}"
+    lead = "Error from" if message.error else "Result of"
+    return f"[{lead} {names.get(message.call_id, 'a tool')}]\n{message.content}"
 
 
 def _written(choice: Choice) -> str:

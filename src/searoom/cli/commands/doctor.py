@@ -99,14 +99,13 @@ async def _setup(store: str | None) -> AsyncIterator[Finding]:
             yield Finding(check, "no" if extra else "fail", fix)
         else:
             yield Finding(check, "ok", "installed")
-    for catalog, names in {
-        each.catalog: each.key_variables for each in PROVIDERS.values() if each.catalog
-    }.items():
-        found = next((name for name in names if variable((name,))), None)
+    keys = {each.catalog: each.key_variables for each in PROVIDERS.values() if each.catalog}
+    for catalog, variables in keys.items():
+        found = next((name for name in variables if variable((name,))), None)
         yield Finding(
             f"key {catalog}",
             "ok" if found else "no",
-            f"{found or names[0]} is {'set' if found else 'not set'}",
+            f"{found or variables[0]} is {'set' if found else 'not set'}",
         )
     yield await _store(store_url(store))
     yield await _sandbox()
