@@ -150,8 +150,7 @@ class ChatModel(WireModel):
         echoed = {key: message[key] for key in _ECHOED if message.get(key) is not None}
         opaque = self.keep(echoed) if calls or text.strip() else None
         finish: Any = "refusal" if refusal else _FINISHES.get(reason, "stop")
-        return ModelReply(text,, tuple(calls), finish, usage, self.name, opaque
-        )
+        return ModelReply(text, tuple(calls), finish, usage, self.name, opaque)
 
 
 class _Calls:
