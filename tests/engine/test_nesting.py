@@ -137,3 +137,15 @@ async def test_a_timeout_above_a_write_in_flight_leaves_that_write_in_doubt():
 
     run = await parent_of(wrapper).run("go")
     assert ([(each.kind, each.tool) for each in run.pending], started) == ([("in_doubt", "pay")], [1])
+
+
+async def test_a_child_with_its_parent_s_name_replays_as_itself():
+    child = Agent(ScriptedModel(["below"]), name="parent", instructions="Other words.")
+
+    async def delegate(ctx: ToolContext):
+        return await ctx.run(child, "go")
+
+    async with Runtime() as rt:
+        for uses in ([], [child]):
+            run = await rt.run(parent_of(tool(delegate, effect="read", uses=uses)), "go")
+            assert (run.calls[0].result, await rt.replay(run.id)) == ("below", None)

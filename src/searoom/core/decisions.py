@@ -18,7 +18,8 @@ class Decision:
 
     _: KW_ONLY
     by: str = ""
-    """Who chose: `rule:NAME`, `model:NAME`, or the planner's own name."""
+    """Who chose: `rule:NAME`, `model:NAME`, or the planner's own name. Middleware that checks only a
+    model's choices goes by this, so a planner that wraps another keeps it."""
     goal: str = ""
     """What this step is for. Empty means the run's message."""
     options: Sequence[str] = ()

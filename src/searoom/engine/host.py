@@ -24,6 +24,7 @@ from searoom.engine import loading
 from searoom.engine.process import is_dead, this_process
 from searoom.engine.run import ActiveRun
 from searoom.engine.writer import Writer
+from searoom.tools.define import reachable
 
 log = logging.getLogger("searoom")
 TICK = 0.2
@@ -211,6 +212,11 @@ class Host:
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
+
+    def children_of(self, agent: AgentSpec) -> dict[str, AgentSpec]:
+        """The agents that its child runs may belong to. One may share its name, as unnamed agents do."""
+        others = {name: each for name, each in self.agents.items() if name != agent.name}
+        return others | reachable(agent.tools.values())[1]
 
     def agent(self, name: str) -> AgentSpec:
         if name not in self.agents:

@@ -27,7 +27,6 @@ from searoom.engine.explain import choice
 from searoom.engine.generate import Unrecorded
 from searoom.engine.host import Host
 from searoom.engine.run import ActiveRun
-from searoom.tools.define import reachable
 
 
 @frozen
@@ -67,7 +66,7 @@ async def replay(
     states: dict[str, State] = {}
     runs: dict[str, _Rehearsal] = {}
     found: list[Difference] = []
-    known = {**host.agents, **reachable(agent.tools.values())[1], agent.name: agent}
+    known = host.children_of(agent)
     for event in loading.unfold(await loading.thread_histories(host.journal, info.thread), run_id, states):
         if isinstance(event, Started) or not (event.run == run_id or event.run.startswith(run_id + "~call")):
             continue

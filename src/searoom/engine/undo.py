@@ -45,11 +45,12 @@ async def undoing_agent(host: Host, agent: AgentSpec, target: str, own_id: str) 
         number += 1
 
     listed = [tool for toolset in agent.toolsets for tool in await toolset.tools()]
+    children = host.children_of(agent)
     known = reachable([*agent.tools.values(), *listed])[0]
     originals = {each.subject: (states[each.run].call_key(each.path), each.result) for each in writes}
     tools: dict[str, Tool] = {}
     for record in writes:
-        owner = host.agents.get(states[record.run].started.agent, agent)
+        owner = agent if record.run == target else children.get(states[record.run].started.agent, agent)
         if (tool := owner.tools.get(record.tool) or known.get(record.tool)) and tool.undo:
             tools[f"{record.tool}.undo"] = _compensation(tool, tool.undo, originals)
     planner = _UndoPlanner(writes, settled, set(tools))
