@@ -1,0 +1,42 @@
+"""What the three kinds of learning have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from searoom.core.agent import AgentSpec
+from searoom.core.values import frozen
+from searoom.learning.shelf import Part, Shelf
+from searoom.runtime import Runtime
+
+
+@frozen
+class Desk:
+    """What a learner may read."""
+
+    runtime: Runtime
+    agent: AgentSpec
+    shelf: Shelf
+    live: Sequence[Part]
+    """The live version's parts of this learner's kind."""
+    asked: int
+    """The key of the latest run that it had seen when it last made a candidate."""
+
+
+@frozen
+class Candidate:
+    parts: Sequence[Part | str]
+    """All the parts of its kind. A string keeps a live one."""
+    passed: bool
+    check: str
+    """What the offline check on held-out runs found."""
+    paired: bool = False
+    user: str = ""
+
+
+class Learner(Protocol):
+    name: str
+
+    async def propose(self, desk: Desk) -> Candidate | str:
+        """A candidate, or what is missing for one."""

@@ -1,0 +1,166 @@
+"""Gives each run its part of the playbook, and journals what that was.
+
+A playbook reaches a run in three ways only: it weighs strategies that people listed, it proposes decisions
+that go to the gate like any other, and it adds text to the instructions. It is never handed the policy, the
+tools or the budget, and it holds no code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+from weakref import WeakKeyDictionary
+
+from searoom.core.context import Context
+from searoom.core.decisions import Decision
+from searoom.core.errors import RunError, UsageError, suggest
+from searoom.core.middleware import Middleware, NextStep, RunHandle
+from searoom.core.store import Database, Journal
+from searoom.core.values import Args
+from searoom.learning.learner import Learner
+from searoom.learning.promotion import COST, GAIN, REWARD, Promotion, check_range
+from searoom.learning.records import CHOICE, collect
+from searoom.learning.review import review
+from searoom.learning.shelf import Part, Shelf
+from searoom.learning.signals import GUARDS, Signal
+from searoom.learning.strategies import Strategies
+from searoom.planners.consulting import paragraphs
+
+
+@dataclass(slots=True)
+class _Served:
+    """What one store serves to one agent, until its revision changes."""
+
+    revision: str = ""
+    serving: Args = field(default_factory=dict)
+    parts: dict[int, dict[str, list[Part]]] = field(default_factory=dict)
+    runs: int = 0
+
+
+class Learning(Middleware):
+    """Lets an agent revise how it decides, on evidence: `Learning(Signal("resolved"), strategies=...)`.
+
+    Args:
+        signals: What makes a run good. Until they come, people's approvals, edits and rejections stand in.
+        guards: What must not get worse: `violations`, `escalations`, `cost`, and signals of your own.
+        owner: Who may approve, pin and roll back, beside operators. Without one, anyone with the store may.
+        review_every: After this many runs in a process, the next one first brings the tests up to date, so
+            that a rollback does not wait for `learn`. `None` leaves it all to `learn`.
+        seed: Makes each run's draws depend on its id alone, for simulations.
+    """
+
+    order = 1000
+    """The innermost, so that all other middleware also wraps a route or a strategy's planner."""
+
+    def __init__(
+        self,
+        *signals: Signal,
+        strategies: Strategies | None = None,
+        guards: Sequence[str | Signal] = GUARDS,
+        promotion: Promotion | None = None,
+        owner: str = "",
+        review_every: int | None = 100,
+        seed: int | None = None,
+    ) -> None:
+        _check(signals, guards)
+        for name, given, kind in (
+            ("strategies", strategies, Strategies),
+            ("promotion", promotion, Promotion),
+        ):
+            if given is not None and not isinstance(given, kind):
+                raise UsageError(f"Learning({name}={given!r:.100}): give a {kind.__name__}(...).")
+        if review_every is not None:
+            check_range("Learning", "review_every", review_every, 1, 1_000_000)
+        self.signals, self.guards, self.promotion = signals, tuple(guards), promotion or Promotion()
+        self.strategies = strategies
+        self.learners: list[Learner] = [each for each in (strategies,) if each]
+        self.owner, self.review_every, self.seed = owner, review_every, seed
+        self.tools = strategies.tools if strategies else ()
+        self._declared = {
+            each.name: each.declared() for each in (*signals, *guards) if isinstance(each, Signal)
+        }
+        self._served: WeakKeyDictionary[Database, dict[str, _Served]] = WeakKeyDictionary()
+
+    async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
+        if (choice := run.cache.get(self)) is None:
+            if self._declared:
+                await run.recall("signals", lambda: self._declared)
+            choice = run.cache[self] = await run.recall(CHOICE, lambda: self._choose(run, context))
+        guidance, grounds = "", f"playbook version {choice['version']}"
+        if self.strategies and (name := choice.get("strategy")):
+            if (way := self.strategies.options.get(name)) is None:
+                raise RunError(
+                    f'This run follows the strategy "{name}", which is no longer listed. Restore it.'
+                )
+            guidance, proceed = (way, proceed) if isinstance(way, str) else ("", way.plan)
+            context = replace(context, notes={**context.notes, "strategy": name})
+            grounds += f": strategy {name}, drawn with probability {choice['probability']:.2f}"
+        if guidance:
+            context = replace(context, instructions=paragraphs(context.instructions, guidance))
+        decision = await proceed(context)
+        return decision if context.steps else replace(decision, evidence=(*_texts(decision), grounds))
+
+    async def catch_up(self, journal: Journal, agent: str) -> tuple[int, list[str]]:
+        """Read new runs and outcomes, and act on the tests. Returns how many were read, and what was done."""
+        read = await collect(journal, agent, self.signals, self.guards)
+        return read, await review(journal.db, agent)
+
+    async def _choose(self, run: RunHandle, context: Context) -> Args:
+        served = self._served.setdefault(run.journal.db, {}).setdefault(run.agent.name, _Served())
+        served.runs += 1
+        if self.review_every and served.runs % self.review_every == 0:
+            await self.catch_up(run.journal, run.agent.name)
+        await self._refresh(served, run.journal.db, run.agent.name)
+        random = context.random(CHOICE) if self.seed is None else Random(f"{self.seed}/{run.id}")
+        choice: Args = {"version": served.serving["live"]}
+        # Outcomes attach to real top runs, so no other run could tell a trial anything.
+        if served.serving["trial"] and not run.state.started.parent and not run.state.started.dry_run:
+            candidate, share, user = served.serving["trial"]
+            if user in ("", run.user.id):
+                choice = {"version": candidate if random.random() < share else choice["version"]}
+                choice["trial"] = candidate
+        parts = served.parts[choice["version"]]
+        if self.strategies:
+            choice |= self.strategies.choose(parts.get("strategies", ()), context, random)
+        return choice
+
+    async def _refresh(self, served: _Served, db: Database, agent: str) -> None:
+        query = "SELECT revision FROM playbooks WHERE agent = ?"
+        if await db.execute(query, agent) == [(served.revision,)]:
+            return
+        async with Shelf.edit(db, agent) as shelf:
+            shelf.head.owner = self.owner
+        async with db.transaction(f"playbook {agent}") as sql:
+            [(revision,)], shelf = await sql.execute(query, agent), await Shelf.read(sql, agent)
+            serving, parts = shelf.head.serving(), {}
+            for number in (serving["live"], *(serving["trial"] or ())[:1]):
+                listed = (await shelf.version(number)).parts
+                parts[number] = {kind: await shelf.parts(ids) for kind, ids in listed.items()}
+        served.revision, served.serving, served.parts = revision, serving, parts
+
+
+def _texts(decision: Decision) -> Sequence[str]:
+    return (decision.evidence,) if isinstance(decision.evidence, str) else decision.evidence
+
+
+def _check(signals: Sequence[Signal], guards: Sequence[str | Signal]) -> None:
+    for signal in signals:
+        if not isinstance(signal, Signal):
+            raise UsageError(f'{signal!r:.100} is not a signal. Write Learning(Signal("resolved"), ...).')
+    for guard in guards:
+        if not isinstance(guard, Signal) and guard not in GUARDS:
+            raise UsageError(f'There is no guard "{guard}".{suggest(str(guard), GUARDS)} Or give a Signal.')
+        if isinstance(guard, Signal) and guard.name in (
+            GAIN,
+            REWARD,
+            COST,
+            "dollars",
+            "tokens",
+            "route",
+            "taught",
+        ):
+            raise UsageError(f'A guard cannot be called "{guard.name}". Give it another name.')
+    names = [each.name for each in (*signals, *guards) if isinstance(each, Signal)]
+    if twice := next((name for name in names if names.count(name) > 1), None):
+        raise UsageError(f'The signal "{twice}" is declared twice. Keep one.')
