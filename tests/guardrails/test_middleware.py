@@ -222,6 +222,33 @@ async def test_a_child_run_is_no_way_round():
     assert "not among the allowed hosts" in run.output and not child.sent
 
 
+async def test_identical_nested_calls_in_a_child_are_each_confirmed(sqlite_url):
+    paid = []
+    pay = tool(lambda: paid.append(1), name="pay", effect="write")
+
+    @tool(effect="read", uses=[pay])
+    async def twice(ctx: ToolContext) -> None:
+        await ctx.call(pay)
+        await ctx.call(pay)
+
+    child = Agent(ScriptedModel([call("twice"), "ok"]), name="child", tools=[twice])
+
+    @tool(effect="read", uses=[child])
+    async def delegate(ctx: ToolContext) -> str:
+        return await ctx.run(child, "task")
+
+    guards = Guardrails(arguments=[lambda subject: Verdict("confirm") if subject.tool == "pay" else None])
+    top = Agent(ScriptedModel([call("delegate"), "done"]), tools=[delegate], middleware=[guards])
+    before = []
+    run = await top.run("go", store=sqlite_url, on_request=lambda request: before.append(len(paid)) or True)
+    assert run.output == "done" and before == [0, 1] and len(paid) == 2
+
+
+async def test_two_sets_of_guardrails_do_not_share_verdicts():
+    layers = [Guardrails(input=[Verdict("pass")]), Guardrails(input=[REFUSE])]
+    assert (await Agent(ScriptedModel(["ok"]), middleware=layers).run("go")).output == "No."
+
+
 @pytest.mark.parametrize(
     ("url", "allowed"),
     [

@@ -86,7 +86,7 @@ class PersonalData:
 
     def __call__(self, text: str) -> Iterator[Span]:
         kinds = self.kinds if _NUMERIC.search(text) else [each for each in self.kinds if each == "email"]
-        found: list[Span] = [(*span, kind) for kind in kinds for span in getattr(self, f"_{kind}")(text)]
+        found = [(start, end, kind) for kind in kinds for start, end in getattr(self, f"_{kind}")(text)]
         found += [(*m.span(), kind) for kind, each in self.patterns.items() for m in each.finditer(text)]
         for start, end, kind in found:
             if not any(fnmatchcase(text[start:end].lower(), glob) for glob in self.allow):

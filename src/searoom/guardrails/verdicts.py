@@ -125,6 +125,7 @@ async def judge(guards: Iterable[Guard], subject: Subject, timeout: float) -> Ru
             if isinstance(error, StoreError | RunError) and not isinstance(error, ModelError):
                 raise
             why = placeholders.conceal(describe(error), await run.vault.secrets())
+            why = f"no verdict after {timeout:g} s" if why == "TimeoutError" else why
             run.annotate(Remarked("guardrail", f"{name} failed, which blocks {about}: {why}"))
             return Ruling(UNCHECKED)
         if verdict is None or verdict.action == "pass":
