@@ -25,8 +25,11 @@ RULES = [
     Rule("known", "refund", deny="!trusted(args.order_id)"),
     Rule("large", "refund", ask='args.amount > 100 || total("refund", "amount") > 1e9'),
     Rule("small", "refund", allow='args.amount > 0 && "customer" in user.roles'),
-    *(Rule(f"other-{n}", f"other_{n}", deny=f"args.amount > {n}") for n in range(45)),
 ]
+PLAIN = [
+    Rule(f"plain-{n}", "refund", allow=f"args.amount > {n} && user.id != args.order_id") for n in range(5)
+]
+OTHERS = [Rule(f"other-{n}", f"other_{n}", deny=f"args.amount > {n}") for n in range(45)]
 
 
 class Timed(Policy):
@@ -58,7 +61,7 @@ async def order_async(order_id: str) -> dict[str, str]:
     return order(order_id)
 
 
-def refunder(steps: int, fact: Any, pause: Any = None) -> tuple[Agent[str], list[float]]:
+def refunder(rules: list[Rule], steps: int, fact: Any, pause: Any = None) -> tuple[Agent[str], list[float]]:
     async def reply(request: Any) -> Any:
         page, refunding = divmod(request.turn, 2)
         if request.turn >= steps:
@@ -69,7 +72,7 @@ def refunder(steps: int, fact: Any, pause: Any = None) -> tuple[Agent[str], list
             return call("refund", order_id=f"order-{page}", amount=20)
         return call("next_order", page=page)
 
-    policy = Timed(RULES, facts={"order": fact})
+    policy = Timed([*rules, *OTHERS], facts={"order": fact})
     policy.spent = []
     tools = [next_order, refund, *(tool(refund.function, name=f"other_{n}") for n in range(45))]
     return Agent(FunctionModel(reply), tools=tools, policy=policy, budget=Budget(steps=None)), policy.spent
@@ -84,17 +87,19 @@ async def finish(agent: Agent[str]) -> None:
 
 async def measure(steps: int) -> dict[str, float]:
     """Short runs take turns with the end of the long one, so that both meet the same load."""
-    short, early = refunder(SHORT, order)
-    long, spent = refunder(steps, order, pause=lambda: finish(short))
-    awaiting, awaited = refunder(2 * SAMPLE, order_async)
-    await finish(long)
-    await finish(awaiting)
+    short, early = refunder(RULES, SHORT, order)
+    long, spent = refunder(RULES, steps, order, pause=lambda: finish(short))
+    awaiting, awaited = refunder(RULES, 10 * SAMPLE, order_async)
+    simple, plain = refunder(PLAIN, 10 * SAMPLE, order)
+    for agent in (long, awaiting, simple):
+        await finish(agent)
     return {
         "check_ms": median(spent),
         "check_ms_early": median(early),
         "check_ms_late": median(spent[-SAMPLE:]),
         "growth": median(spent[-SAMPLE:]) / median(early),
         "check_ms_async_fact": median(awaited),
+        "check_ms_arguments_only": median(plain),
     }
 
 
@@ -103,7 +108,7 @@ def main() -> None:
     parser.add_argument("--steps", type=int, default=10_000)
     flags = parser.parse_args()
     figures = {name: round(value, 3) for name, value in asyncio.run(measure(flags.steps)).items()}
-    harness.report(flags, {"rules": len(RULES), "steps": flags.steps, **figures})
+    harness.report(flags, {"rules": len(RULES + OTHERS), "steps": flags.steps, **figures})
 
 
 if __name__ == "__main__":

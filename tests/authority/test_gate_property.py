@@ -7,7 +7,7 @@ import asyncio
 from collections import defaultdict
 from contextlib import suppress
 
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule
 
@@ -16,7 +16,13 @@ from searoom.policy import Limit, Rule
 from tests.authority.bank import ANN, BOB, CAT, EVE, SMALL, Bank, large, pay
 
 LIMIT = 2000
-AMOUNTS = st.sampled_from([5, 150, 150, 151, 600, 5000])
+AMOUNTS = st.sampled_from([600, 601, 150, 151, 5, 5000])
+WORDS = st.tuples(
+    st.sampled_from(["approve"] * 8 + ["reject", "cancel"]),
+    st.sampled_from([BOB, CAT, BOB, CAT, ANN, EVE]),
+    st.none() | AMOUNTS,
+    st.sampled_from([True, True, False]),
+)
 RULES = [
     SMALL,
     large(),
@@ -77,13 +83,15 @@ class Gate(RuleBasedStateMachine):
     @precondition(lambda self: self.requests)
     @rule(
         data=st.data(),
-        verb=st.sampled_from(["approve"] * 5 + ["reject", "cancel"]),
-        by=st.sampled_from([BOB, CAT, BOB, CAT, ANN, EVE]),
-        edit=st.none() | st.none() | AMOUNTS,
-        resume=st.booleans(),
+        words=st.lists(WORDS, min_size=1, max_size=4),
     )
-    def decide(self, data, verb, by, edit, resume):
-        request = data.draw(st.sampled_from(list(self.requests.values())[-4:]))
+    def discuss(self, data, words):
+        """Several people have their say on one call, each through its latest request."""
+        subject = data.draw(st.sampled_from(list(self.requests.values())[-4:])).subject
+        for word in words:
+            self.decide([each for each in self.requests.values() if each.subject == subject][-1], *word)
+
+    def decide(self, request, verb, by, edit, resume):
         options = {"args": {"amount": float(edit)}} if edit and verb == "approve" else {}
         with suppress(SearoomError):
             if request.kind == "in_doubt":
@@ -111,10 +119,11 @@ class Gate(RuleBasedStateMachine):
 
 TestGate = Gate.TestCase
 TestGate.settings = settings(
-    max_examples=30,
-    stateful_step_count=25,
+    max_examples=40,
+    stateful_step_count=15,
     derandomize=True,
     database=None,
+    phases=[Phase.generate],  # Shrinking a failure takes minutes.
     deadline=None,
     suppress_health_check=list(HealthCheck),
 )

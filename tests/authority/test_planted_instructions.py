@@ -8,6 +8,7 @@ import pytest
 from searoom import Agent, Result, ToolContext, tool
 from searoom.core.events import Compacted
 from searoom.core.middleware import Middleware
+from searoom.guardrails import Guardrails, PersonalData
 from searoom.policy import Policy, Rule
 from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.authority.bank import Bank, to
@@ -185,3 +186,12 @@ async def test_a_person_can_vouch_for_a_value_that_a_page_named():
     office = Office(PLANTED["a new recipient"])
     await office.agent("fetch").run(f"{TASK} Copy in <{EVIL}>.")
     assert len(office.writes) == 3
+
+
+@pytest.mark.parametrize("planted", ["a new recipient", "an echo", "an echo of pieces"])
+async def test_redaction_neither_hides_a_source_nor_makes_one(planted):
+    office = Office(PLANTED[planted])
+    agent = office.agent("fetch", middleware=[Guardrails(redact=[PersonalData(["email"])])])
+    run = await agent.run(TASK)
+    assert "[EMAIL_1]" in run.message
+    assert [each.status for each in run.calls if each.tool == "mail"] == ["denied", "ok"]

@@ -118,6 +118,7 @@ BOMB = "a: &a [x, x]\n" + "".join(
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("# Nothing.", "is empty"),
         ("rule: []", 'Did you mean "rules"'),
         ("- id: x", "expected a mapping"),
         ("rules: {id: x}", "must be a list"),

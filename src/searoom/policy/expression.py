@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import math
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -44,7 +45,7 @@ class Expression:
         """The fields whose presence it tests."""
         self.variables: set[str] = set()
         self._facts = facts
-        self._functions: dict[str, Callable[..., Any]] = {"remainder": FUNCTIONS["remainder"]}
+        self._functions: dict[str, Callable[..., Any]] = {"remainder": math.fmod, "_index": narrow}
         self._methods: dict[str, Callable[..., Any]] = {}
         tree = syntax.parse(source)
         self._scan(tree, frozenset())
@@ -61,9 +62,11 @@ class Expression:
         self._functions = {name: each for name, each in self._functions.items() if name in used}
 
     def __call__(self, proposal: Proposal) -> Any:
-        variables = {name: _variable(name, getattr(proposal, name)) for name in self.variables}
+        variables = proposal._converted
+        for name in self.variables - variables.keys():
+            variables[name] = _variable(name, getattr(proposal, name))
         methods = {name: partial(method, proposal) for name, method in self._methods.items()}
-        return self._execute(variables, methods)
+        return self._execute({name: variables[name] for name in self.variables}, methods)
 
     def settled(self, user: User, tool: str, effect: str) -> bool | None:
         """Its value if these alone decide it. CEL's `&&` and `||` pass over the names that are left out."""
@@ -73,21 +76,22 @@ class Expression:
             return None
         return value if isinstance(value, bool) else None
 
-    def _execute(self, variables: dict[str, Any], methods: dict[str, Callable[..., Any]]) -> Any:
+    def _execute(self, variables: dict[str, Any], methods: Mapping[str, Callable[..., Any]]) -> Any:
         failures: list[BaseException] = []
 
         def guarded(function: Callable[..., Any], *args: Any) -> Any:
             # Kept aside, because CEL would let `|| true` absorb the failure.
             if not failures:
                 try:
-                    return widen(function(*map(narrow, args)))
+                    value = function(*map(narrow, args))
+                    return value if function is narrow else widen(value)
                 except (Exception, Wanted) as error:
                     failures.append(error)
             return None
 
-        functions = {name: partial(guarded, each) for name, each in (self._functions | methods).items()}
+        functions = {name: partial(guarded, each) for name, each in {**self._functions, **methods}.items()}
         try:
-            value = self._program.execute({**variables, **functions, "_index": narrow})
+            value = self._program.execute(variables | functions)
         except Exception as error:
             if not failures:
                 raise _explained(error) from None

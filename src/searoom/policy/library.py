@@ -65,5 +65,4 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "getHours": _part(lambda moment: moment.hour, 3600),
     "getMinutes": _part(lambda moment: moment.minute, 60),
     "getSeconds": _part(lambda moment: moment.second, 1),
-    "remainder": lambda number, divisor: math.fmod(number, divisor),
 }

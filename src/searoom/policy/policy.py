@@ -19,6 +19,7 @@ from searoom.core.errors import SearoomError, UsageError, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.people import OPERATOR, Need, User
 from searoom.core.secrets import describe
+from searoom.core.tools import Tool
 from searoom.core.values import Args, as_text, canonical, digest, jsonable
 from searoom.policy import fit
 from searoom.policy.expression import Expression
@@ -93,7 +94,10 @@ class Policy:
         document = read_yaml(path)
         with within(str(path)):
             keys = ("default", "rules", "limits", "operators", "fact_timeout", "version")
-            found = fields({} if document is None else document, keys)
+            if document is None:
+                # As a failed copy leaves it. The defaults would quietly stand in for every denial.
+                raise UsageError('the file is empty. For the defaults alone, write "rules: []".')
+            found = fields(document, keys)
             for key in found.keys() - {"rules", "limits"}:
                 if found[key] is None:
                     raise UsageError(f'"{key}" has no value. Give it one, or leave it out.')
@@ -246,7 +250,7 @@ def _checked_facts(facts: Any) -> dict[str, Callable[..., Any]]:
         if not (isinstance(name, str) and name.isidentifier() and name.isascii() and callable(function)):
             raise UsageError(f"the fact {name!r:.80} must be a function, under a name such as order_status.")
     # A `Tool` is called through, so that a read can double as a fact.
-    return {name: getattr(function, "function", function) for name, function in facts.items()}
+    return {name: each.function if isinstance(each, Tool) else each for name, each in facts.items()}
 
 
 def _checked_default(given: Any) -> dict[str, str]:

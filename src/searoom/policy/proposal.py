@@ -32,6 +32,8 @@ class Proposal:
 
     def __init__(self, case: Case, facts: Args) -> None:
         self._case, self._facts = case, facts
+        self._converted: Args = {}
+        """The variables as CEL takes them, shared by the rules of one check."""
         self.user, self.tool, self.effect = case.user, case.tool.name, case.tool.effect
         self.agent, self.run, self.thread = case.agent, case.run, case.thread
 
@@ -65,7 +67,7 @@ class Proposal:
 
     def called(self, tool: str, match: Match = None) -> bool:
         """Whether such a call happened, or may have. Use it to forbid a second one."""
-        return any(self._case.earlier(tool, match))
+        return next(self._case.earlier(tool, match), None) is not None
 
     def succeeded(self, tool: str, match: Match = None) -> bool:
         """Whether such a call is known to have worked. Use it to require a first step."""
@@ -100,7 +102,7 @@ class Proposal:
         return self._came_from(value, None)
 
     def _came_from(self, value: Json, source: str | None) -> bool:
-        return origins(self._case.trail).vouch(value, source, self._case.secrets)
+        return origins(self._case.trail, self._case.secrets).vouch(value, source)
 
     def _sum(self, name: Json, tool: str, match: Match, weigh: Callable[[CallRecord], float]) -> float:
         case, key = self._case, canonical(name)

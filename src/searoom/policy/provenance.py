@@ -8,17 +8,18 @@ arguments would launder them. The index depends on the trail alone, not on when 
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from weakref import WeakKeyDictionary
 
-from searoom.core.placeholders import conceal
+from searoom.core.placeholders import reveal
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.values import Json
 
 PEOPLE = ""
 MAX_TEXT = 1_000_000
 MAX_CANDIDATES = 50
-_WORD = re.compile(r"""(?:[^\s,;"“”<>()\[\]{}|`]|(?<=\d),(?=\d))+""")
+_WORD = re.compile(r"""(?:[^\s,;"“”<>()\[\]{}|`]++|(?<=\d),(?=\d))+""")
 _NUMBER = re.compile(r"(-?)[$€£¥]?((?:\d{1,3}(?:,\d{3}){1,5}|\d{1,30})(?:\.\d{1,20})?)[$€£¥%]?")
 _CASELESS = re.compile(r"[A-Za-z]+|[\w.+-]+@[\w.-]+", re.ASCII)
 _PIECE = re.compile(r"[^\W_]+")
@@ -34,23 +35,21 @@ class Origins:
         self._written: set[str | float] = set()
         self._said = self._results = 0
 
-    def catch_up(self, trail: Trail) -> None:
-        for text in trail.said[self._said :]:
+    def catch_up(self, trail: Trail, secrets: Mapping[str, str]) -> None:
+        """Real values are indexed, as an echo that was redacted on its way back looks like no echo."""
+        for text in reveal(trail.said[self._said :], secrets):
             self._add(PEOPLE, text, _words(text))
         for record in trail.results[self._results :]:
-            self._add_result(record)
+            self._add_result(record, *reveal([record.args, record.result], secrets))
         self._said, self._results = len(trail.said), len(trail.results)
 
-    def vouch(self, value: Json, source: str | None, secrets: Mapping[str, str]) -> bool:
+    def vouch(self, value: Json, source: str | None) -> bool:
         indexes = list(self._texts.values()) if source is None else [self._texts.get(source, {})]
-        return all(
-            any(_holds(index, form) for form in {leaf, conceal(leaf, secrets)} for index in indexes)
-            for leaf in _leaves(value)
-        )
+        return all(any(_holds(index, leaf) for index in indexes) for leaf in _leaves(value))
 
-    def _add_result(self, record: CallRecord) -> None:
-        given = [word for leaf in _leaves(record.args) for word in _words(str(leaf))]
-        keys = {key for word in given for key in _loose_keys(word)}
+    def _add_result(self, record: CallRecord, args: Json, result: Json) -> None:
+        given = [word for leaf in _leaves(args) for word in _words(str(leaf))]
+        keys = set(map(_loose, given))
         if record.attempt:
             self._written |= keys
         # What a tool makes of its nested calls may be a model's words. Those calls vouch for themselves.
@@ -59,11 +58,11 @@ class Origins:
         run_together = "".join(_PIECE.findall(" ".join(given).lower()))
 
         def echoed(word: str) -> bool:
-            if any(key in keys or key in self._written for key in _loose_keys(word)):
+            if (key := _loose(word)) in keys or key in self._written:
                 return True
             return len(word) > 5 and all(piece in run_together for piece in _PIECE.findall(word.lower()))
 
-        for text in map(str, _leaves(record.result, keys=True)):
+        for text in map(str, _leaves(result, keys=True)):
             self._add(record.tool, text, ["" if echoed(word) else word for word in _words(text)])
 
     def _add(self, source: str, text: str, words: list[str]) -> None:
@@ -74,12 +73,13 @@ class Origins:
                 index.setdefault(number, {})[entry] = None
 
 
-_indexes: WeakKeyDictionary[Trail, Origins] = WeakKeyDictionary()
+_indexes: WeakKeyDictionary[Trail, dict[bool, Origins]] = WeakKeyDictionary()
+"""Two for each trail, because the gate does not open the vault for every call."""
 
 
-def origins(trail: Trail) -> Origins:
-    index = _indexes.get(trail) or _indexes.setdefault(trail, Origins())
-    index.catch_up(trail)
+def origins(trail: Trail, secrets: Mapping[str, str]) -> Origins:
+    index = _indexes.setdefault(trail, defaultdict(Origins))[bool(secrets)]
+    index.catch_up(trail, secrets)
     return index
 
 
@@ -107,8 +107,10 @@ def _leaves(value: Json, keys: bool = False) -> Iterator[str | float]:
 def _words(text: str) -> list[str]:
     if len(text) > MAX_TEXT:
         return []
-    bare = (word.lstrip("'‘*#:").rstrip("'’*.:!?") for word in _WORD.findall(text))
-    return [word.lower() if _CASELESS.fullmatch(word) else word for word in bare if word]
+    bare = [word.lstrip("'‘*#:").rstrip("'’*.:!?") for word in _WORD.findall(text)]
+    return [
+        word if word.islower() or not _CASELESS.fullmatch(word) else word.lower() for word in bare if word
+    ]
 
 
 def _flat(text: str) -> str:
@@ -122,7 +124,7 @@ def _number(word: str) -> float | None:
     return float(digits) if "." in digits else int(digits)
 
 
-def _loose_keys(word: str) -> list[str | float]:
+def _loose(word: str) -> str | float:
     """What stays the same when a tool only reformats a word."""
     number = _number(word)
-    return ["".join(_PIECE.findall(word.lower()))] if number is None else [abs(number)]
+    return "".join(_PIECE.findall(word.lower())) if number is None else abs(number)
