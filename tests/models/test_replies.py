@@ -191,6 +191,8 @@ def test_retry_after_is_read_in_each_form(headers, wait):
         ),
         (500, {"error": {"message": "the request exceeds the available context size"}}, "context"),
         (400, [{"error": {"message": "The input token count (9) exceeds the maximum"}}], "context"),
+        (500, {"error": {"message": "invalid JSON schema in format"}}, "permanent"),
+        (500, {"error": {"message": "tools param requires --jinja flag"}}, "permanent"),
         (413, "Payload too large", "context"),
         (429, {"error": {"message": "Too many tokens, please wait"}}, "transient"),
         (

@@ -22,6 +22,10 @@ _TOO_LONG = re.compile(
     r"|maximum (context|model length|prompt length)|too many (input )?tokens|input token count"
     r"|request_too_large|reduce the length"
 )
+# Ollama and llama.cpp answer some bad requests with a 500.
+_NO_OUTAGE = re.compile(
+    r"invalid json schema|schema conversion failed|parse grammar|--jinja|support (tool|image)"
+)
 _BY_NAME = (
     (401, re.compile(r"authentication|invalid[_ ]api[_ ]key|api key not valid|unauthorized|unauthenticated")),
     (403, re.compile(r"permission")),
@@ -69,7 +73,7 @@ def fault(
         fix = "The account's quota is used up. Add credit or raise its limit, then resume the run."
     elif status == 413 or (status not in (401, 403, 404, 429) and _TOO_LONG.search(whole)):
         kind, fix = "context", "The conversation does not fit the model. Shorten it, or use a larger model."
-    elif status in (408, 409, 425, 429) or (status >= 500 and status != 501):
+    elif status in (408, 409, 425, 429) or (status >= 500 and status != 501 and not _NO_OUTAGE.search(whole)):
         kind, fix = "transient", ""
     elif status in (401, 403) or _BY_NAME[0][1].search(whole):
         fix = f"Check {key_variable}, and that it may use this model."
