@@ -47,6 +47,8 @@ async def perform(run: ActiveRun, record: CallRecord, tool: Tool | None) -> None
     finally:
         for each in run.lineage:
             each.calls_in_flight -= 1
+    if record.checked and call.happened is False:
+        await limits.release(run.journal.db, run.state.call_key(record.path))
     if record.nested:
         await run.abandon("The call that made this one ended first.", under=record.path + ".")
     if run.top.state.docket.open:
@@ -60,8 +62,6 @@ async def perform(run: ActiveRun, record: CallRecord, tool: Tool | None) -> None
         Returned(record.path, record.tool, result.value, result.status, call.happened, untrusted, media, args)
     )
     await run.flush()
-    if record.checked and call.happened is False:
-        await limits.release(run.journal.db, run.state.call_key(record.path))
 
 
 class Execution(Effects):
