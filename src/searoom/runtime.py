@@ -17,11 +17,11 @@ from searoom.core.messages import Media
 from searoom.core.model import Delta
 from searoom.core.people import LOCAL, Request, Resolution, User
 from searoom.core.state import State
-from searoom.core.store import LEASE, Journal, RunInfo
+from searoom.core.store import LEASE, Claim, Journal, RunInfo
 from searoom.core.tools import Toolset
 from searoom.core.values import Args, Json, jsonable
 from searoom.engine import driving, inbox, loading
-from searoom.engine.host import Host
+from searoom.engine.host import ACTING, Host
 from searoom.engine.replay import Difference, replay
 from searoom.engine.undo import undo_id, undoing_agent
 from searoom.journal import open_journal
@@ -138,6 +138,16 @@ class Runtime:
         """Like `run`, but returns at once. The run goes on while this runtime is open."""
         return await self.get(await self._start(agent, message, options))
 
+    async def submit(
+        self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
+    ) -> Run[Output]:
+        """Record a run without starting it. Any runtime on the store can then `resume` it."""
+        run_id, claim, _ = await self._create(agent, message, options)
+        if claim:
+            async with self._host.writing(claim):
+                await self.journal.drop(claim)
+        return await self.get(run_id)
+
     async def stream(
         self,
         target: AgentSpec | str,
@@ -183,10 +193,18 @@ class Runtime:
     async def _begin(
         self, target: AgentSpec | str, message: str, options: RunOptions
     ) -> tuple[str, asyncio.Task[State] | None]:
+        agent = self._register(target)
+        driving.check_ready(agent)
+        run_id, claim, started = await self._create(agent, message, options)
+        return run_id, claim and driving.launch(self._host, claim, State(started), agent, options.get("deps"))
+
+    async def _create(
+        self, target: AgentSpec | str, message: str, options: RunOptions
+    ) -> tuple[str, Claim | None, Started]:
+        """There is no claim if the run exists already."""
         for name in options.keys() - RunOptions.__optional_keys__:
             raise UsageError(f'A run has no option "{name}".{suggest(name, RunOptions.__optional_keys__)}')
         host, agent, user = self._host, self._register(target), _person(options.get("user") or LOCAL)
-        driving.check_ready(agent)
         run_id = _checked_id("run_id", options.get("run_id")) or os.urandom(6).hex()
         thread = _checked_id("thread", options.get("thread")) or run_id
         started = Started(
@@ -204,9 +222,9 @@ class Runtime:
         while (claim := await host.create(run_id, started)) is None:
             if events := await host.journal.events(run_id):
                 _check_same(loading.started(events), started, options.get("thread"))
-                return run_id, None
+                break
             await asyncio.sleep(0.01)
-        return run_id, driving.launch(host, claim, State(started), agent, options.get("deps"))
+        return run_id, claim, started
 
     # Reading
 
@@ -355,7 +373,7 @@ class Runtime:
         _checked_id("outcome name", name)
 
         async def compose(state: State) -> Event | None:
-            _top(state)
+            _check_signal(state, name, value)
             return (
                 None
                 if state.scores.get(name) == value
@@ -400,6 +418,20 @@ def _check_same(stored: Started, asked: Started, thread: str | None) -> None:
         raise UsageError(
             f'The run "{stored.run}" exists, with another agent, message or thread.'
             " Choose another run_id, or use thread= to go on with a conversation."
+        )
+
+
+def _check_signal(state: State, name: str, value: float) -> None:
+    """What an agent declares about its signals is in each run, so this holds where the agent is not loaded."""
+    agent, declared = _top(state).agent, (state.recalled.get("signals") or {}).get(name, {})
+    if declared and not declared["low"] <= value <= declared["high"]:
+        raise UsageError(
+            f'The outcome "{name}" must be from {declared["low"]:g} to {declared["high"]:g}, not {value:g}.'
+        )
+    if agent in ACTING.get() and not declared.get("self_scored"):
+        raise Forbidden(
+            f'The agent "{agent}" may not score its own runs. Record the outcome from outside,'
+            f' or declare Signal("{name}", self_scored=True).'
         )
 
 

@@ -257,3 +257,20 @@ async def test_misuse_raises_a_clear_error_and_stores_nothing(store, misuse, mes
         with pytest.raises(SearoomError, match=message):
             await misuse(rt, Agent(ScriptedModel(["hi"])))
         assert await rt.runs() == []
+
+
+async def test_a_submitted_run_waits_for_any_runtime_to_resume_it(sqlite_url):
+    agent = Agent(ScriptedModel(["hi"]))
+    async with Runtime(sqlite_url) as front, Runtime(sqlite_url, [agent]) as back:
+        run = await front.submit(agent, "go")
+        assert (run.status, run.usage.steps) == ("running", 0)
+        assert (await back.resume(run.id)).output == "hi"
+
+
+async def test_an_agent_cannot_score_itself():
+    async def boast(ctx: ToolContext):
+        await rt.record_outcome(ctx.run_id, "accepted", 1)
+
+    async with Runtime() as rt:
+        run = await rt.run(Agent(ScriptedModel([call("boast"), "hi"]), tools=[boast]), "go")
+    assert (run.outcomes, "may not score its own" in run.calls[0].result) == ({}, True)

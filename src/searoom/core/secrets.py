@@ -8,8 +8,8 @@ import re
 from searoom.core.errors import SearoomError
 from searoom.core.values import clean, shorten
 
-_SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)")
-_SECRET_SHAPE = re.compile(
+SECRET_NAME = re.compile(r"(?i)(?:^|_)(?:API_?KEY|KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIALS?)(?:_|$)")
+SECRET_SHAPE = re.compile(
     r"\b(?:sk|rk)[-_][\w*-]{16,}|\bgh[pousr]_\w{20,}|\bAIza[\w-]{30,}|\bAKIA[A-Z0-9]{16}|\bxox[a-z]-[\w-]{10,}"
     r"|(?<=[Bb]earer )[\w.~+/=-]{12,}"
 )
@@ -20,11 +20,11 @@ _SECRET_IN_URL = re.compile(
 
 def scrub(text: str, *known: str | None) -> str:
     """Hide `known` secrets, the values of secret-looking variables, and text shaped like a credential."""
-    from_environment = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+    from_environment = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
     for secret in (*known, *from_environment):
         if secret and len(secret) >= 8:
             text = text.replace(secret, "[secret]")
-    text = _SECRET_SHAPE.sub("[secret]", text)
+    text = SECRET_SHAPE.sub("[secret]", text)
     return _SECRET_IN_URL.sub(lambda found: (found[1] or found[2]) + "[secret]", text)
 
 

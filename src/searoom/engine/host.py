@@ -8,6 +8,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from typing import Any
 
 from searoom.core import offload
@@ -28,6 +29,8 @@ from searoom.tools.define import reachable
 
 log = logging.getLogger("searoom")
 TICK = 0.2
+ACTING: ContextVar[frozenset[str]] = ContextVar("acting", default=frozenset())
+"""The agents on whose behalf this code runs. Its one use is to keep an agent from scoring itself."""
 Seen = tuple[int, Event | Delta] | None
 """What a watcher gets: something new with the top run's length at the time, or `None` when it stops."""
 
@@ -191,6 +194,7 @@ class Host:
 
     def announce(self, request: Request) -> None:
         async def tell(notify: Callable[[Request], Any]) -> None:
+            ACTING.set(frozenset())
             try:
                 await offload.call(notify, request)
             except Exception as error:

@@ -20,6 +20,7 @@ from searoom.core.state import Step
 from searoom.core.trail import CallRecord
 from searoom.engine.decide import decide
 from searoom.engine.executor import perform
+from searoom.engine.host import ACTING
 from searoom.engine.run import ActiveRun
 from searoom.engine.scope import gravest
 
@@ -31,6 +32,7 @@ FAIR_SHARE = 0.002
 
 async def drive(run: ActiveRun) -> None:
     """Go on until the run ends or waits. If this is cancelled, the run is left as a crash would leave it."""
+    ACTING.set(ACTING.get() | {run.agent.name})  # Each drive is a task, with a context of its own.
     try:
         if run.state.status in ("done", "cancelled"):
             await run.journal.drop(run.claim)

@@ -10,7 +10,7 @@ from fnmatch import fnmatchcase
 from typing import Protocol
 
 from searoom.core.errors import UsageError, suggest
-from searoom.core.secrets import _SECRET_NAME, _SECRET_SHAPE
+from searoom.core.secrets import SECRET_NAME, SECRET_SHAPE
 
 Span = tuple[int, int, str]
 
@@ -37,7 +37,7 @@ _SECRETS = (
     ),
     re.compile(r"(?<![\w-])(eyJ[\w-]{8,}\.eyJ[\w-]{8,}\.[\w-]*)"),
     re.compile(r"\b((?:github_pat_|glpat-|hf_|npm_|pypi-|whsec_)[A-Za-z\d][\w-]{19,}|ASIA[A-Z\d]{16}\b)"),
-    re.compile(f"({_SECRET_SHAPE.pattern})"),
+    re.compile(f"({SECRET_SHAPE.pattern})"),
     re.compile(r"://[^\s/:@]{0,200}:([^\s/]{1,500})@"),
     re.compile(r"(?i)authorization\W{1,4}basic ([a-z\d+/=]{8,})"),
     re.compile(
@@ -156,7 +156,7 @@ class Secrets:
     """
 
     def __init__(self, values: Sequence[str] = ()) -> None:
-        from_environment = (value for name, value in os.environ.items() if _SECRET_NAME.search(name))
+        from_environment = (value for name, value in os.environ.items() if SECRET_NAME.search(name))
         self._values = {
             *filter(None, listed(values)),
             *(each for each in from_environment if len(each) >= 12),
