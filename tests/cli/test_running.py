@@ -125,7 +125,8 @@ def test_a_demo_run_finds_its_catalogue_again(cli):
 
 
 @pytest.mark.parametrize("flags", [[], ["--from", "cards"]])
-def test_a_new_project_passes_its_own_test_and_is_never_overwritten(cli, flags):
+def test_a_new_project_passes_its_own_test_and_is_never_overwritten(cli, flags, monkeypatch):
+    monkeypatch.delenv("PYTEST_ADDOPTS", raising=False)
     assert cli("new", "my project", *flags).status == 0
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
     tested = subprocess.run(command, cwd="my project", capture_output=True, text=True)
