@@ -68,6 +68,20 @@ async def test_the_bytes_are_gone_from_the_file_and_its_log_while_another_connec
         assert left() == []
 
 
+async def test_what_was_learned_from_a_user_goes_with_them(store):
+    async with Runtime(store) as rt:
+        db = rt.journal.db
+        await db.execute("INSERT INTO playbooks VALUES ('a', 'before', '{}')")
+        for part, users in (("shared", [ANN, BOB]), ("bobs", [BOB])):
+            await db.execute("INSERT INTO playbook_parts VALUES (?, 'a', '{}', ?)", part, b"")
+            for user in users:
+                await db.execute("INSERT INTO playbook_sources VALUES (?, ?)", user.id, part)
+        assert (await forget(rt.journal, ANN))["learned"] == 1
+        assert await db.execute("SELECT id FROM playbook_parts") == [("bobs",)]
+        assert await db.execute("SELECT * FROM playbook_sources") == [(BOB.id, "bobs")]
+        assert await db.execute("SELECT revision FROM playbooks") != [("before",)]
+
+
 async def test_each_table_that_names_a_user_is_erased(sqlite_url):
     async with Runtime(sqlite_url) as rt:
         named = await rt.journal.db.execute(

@@ -6,6 +6,7 @@ A table joins by being listed in `BY_USER` or `BY_RUN`. An erasure that is cut s
 from __future__ import annotations
 
 import asyncio
+import os
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -16,9 +17,9 @@ from searoom.core.people import User
 from searoom.core.store import LEASE, Database, Journal, RunInfo, Sql
 from searoom.core.values import canonical, digest
 
-BY_USER = ("results", "vault", "memories", "memory_backlog")
+BY_USER = ("results", "vault", "memories", "memory_backlog", "playbook_runs", "playbook_sources")
 """Tables with a `user_id`."""
-BY_RUN = ("results",)
+BY_RUN = ("results", "playbook_runs")
 """Tables with a `run_id`, whose rows go when the run does."""
 PATIENCE = 10.0
 
@@ -37,7 +38,7 @@ async def delete_memories(sql: Sql, condition: str, *params: object) -> int:
 
 
 async def forget(journal: Journal, user: User | str) -> dict[str, int]:
-    """Erase a user's runs, stored results, vault and memories, and return how many of each there were."""
+    """Erase a user's runs, stored results, vault, memories and what was learned from them. Count each."""
     name = (User(user) if isinstance(user, str) else user).id
     runs = await journal.runs(user=name)
     if busy := next(filter(_held, runs), None):
@@ -49,6 +50,7 @@ async def forget(journal: Journal, user: User | str) -> dict[str, int]:
     async with journal.db.transaction() as sql:
         [(stored,)] = await sql.execute("SELECT count(*) FROM results WHERE user_id = ? AND part = 0", name)
         counts |= {"results": stored, "memories": await delete_memories(sql, "user_id = ?", name)}
+        counts["learned"] = await _unlearn(sql, name)
         for table in BY_USER:
             rows = await sql.execute(f"DELETE FROM {table} WHERE user_id = ? RETURNING 1", name)
             counts.setdefault(table, len(rows))
@@ -57,6 +59,16 @@ async def forget(journal: Journal, user: User | str) -> dict[str, int]:
         )
     await scrub(journal.db, rewrite=True)
     return counts
+
+
+async def _unlearn(sql: Sql, user: str) -> int:
+    """Erase each part of a playbook that was learned from the user, and have it served afresh."""
+    theirs = "SELECT part FROM playbook_sources WHERE user_id = ?"
+    erased = await sql.execute(f"DELETE FROM playbook_parts WHERE id IN ({theirs}) RETURNING agent", user)
+    await sql.execute(f"DELETE FROM playbook_sources WHERE part IN ({theirs})", user)
+    for (agent,) in set(erased):
+        await sql.execute("UPDATE playbooks SET revision = ? WHERE agent = ?", os.urandom(8).hex(), agent)
+    return len(erased)
 
 
 async def forgotten(journal: Journal, user: str) -> float | None:
