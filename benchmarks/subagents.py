@@ -1,6 +1,7 @@
 """The time for fifty parallel sub-agents over the time for one, where each makes one model call of 100 ms.
 
 The models are scripted, and the wait is a sleep. Each figure is for the whole parent run, on the clock.
+A busy machine stretches the clock, so `cpu_ratio` counts the same runs as the wait plus their CPU time.
 """
 
 from __future__ import annotations
@@ -16,22 +17,22 @@ from searoom import Agent, Runtime
 from searoom.harness import subagent
 from searoom.testing import FunctionModel, ScriptedModel, call
 
-CHILDREN = 50
+CHILDREN, WAIT = 50, 0.1
 
 
 async def think(request: Any) -> str:
-    await asyncio.sleep(0.1)
+    await asyncio.sleep(WAIT)
     return f"Did {request.messages[0].content}."
 
 
-async def seconds(runtime: Runtime, children: int) -> float:
+async def seconds(runtime: Runtime, children: int) -> tuple[float, float]:
     calls = [call("worker", task=f"task {number}") for number in range(children)]
     parent = Agent(
         ScriptedModel([calls, "Done."]), tools=[subagent(Agent(FunctionModel(think), name="worker"))]
     )
-    began = time.perf_counter()
+    began = time.perf_counter(), time.process_time()
     run = await runtime.run(parent, "Share the work out.")
-    took = time.perf_counter() - began
+    took = time.perf_counter() - began[0], time.process_time() - began[1]
     if [each.result for each in run.steps[0].calls] != [f"Did task {number}." for number in range(children)]:
         raise RuntimeError(run.explain())
     return took
@@ -40,12 +41,13 @@ async def seconds(runtime: Runtime, children: int) -> float:
 async def measure(store: str, repeats: int) -> dict[str, float]:
     async with Runtime(store) as runtime:
         await seconds(runtime, 1)
-        pairs = [(await seconds(runtime, 1), await seconds(runtime, CHILDREN)) for _ in range(repeats)]
-    one, fifty = (statistics.median(each) for each in zip(*pairs, strict=True))
+        rows = [(*await seconds(runtime, 1), *await seconds(runtime, CHILDREN)) for _ in range(repeats)]
+    one, one_cpu, fifty, fifty_cpu = (statistics.median(each) for each in zip(*rows, strict=True))
     return {
         "one_ms": round(one * 1000, 1),
         "fifty_ms": round(fifty * 1000, 1),
         "ratio": round(fifty / one, 2),
+        "cpu_ratio": round((WAIT + fifty_cpu) / (WAIT + one_cpu), 2),
     }
 
 

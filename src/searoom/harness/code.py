@@ -137,9 +137,9 @@ class _Program:
         """Make calls on the event loop, and let all end before a wait for a person unwinds the code."""
 
         async def gather() -> list[Any]:
-            return await asyncio.gather(*(self._call(*each) for each in calls), return_exceptions=True)
+            return [*await asyncio.gather(*(self._call(*each) for each in calls), return_exceptions=True)]
 
-        results: list[Any] = asyncio.run_coroutine_threadsafe(gather(), self.loop).result()
+        results = asyncio.run_coroutine_threadsafe(gather(), self.loop).result()
         for result in results:
             if isinstance(result, BaseException):
                 raise result
