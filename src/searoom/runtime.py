@@ -6,12 +6,12 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Self, TypedDict, Unpack
 
 from searoom.core.agent import AgentSpec, Output
-from searoom.core.errors import Forbidden, UsageError, suggest
+from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Cancelled, Event, Scored, Started, Status, Steered, Stopped, stamp
 from searoom.core.messages import Media
 from searoom.core.model import Delta
@@ -20,8 +20,8 @@ from searoom.core.state import State
 from searoom.core.store import LEASE, Claim, Journal, RunInfo
 from searoom.core.tools import Toolset
 from searoom.core.values import Args, Json, jsonable
-from searoom.engine import driving, inbox, loading
-from searoom.engine.host import ACTING, Host
+from searoom.engine import driving, expect, inbox, loading
+from searoom.engine.host import Host
 from searoom.engine.replay import Difference, replay
 from searoom.engine.undo import undo_id, undoing_agent
 from searoom.journal import open_journal
@@ -61,7 +61,7 @@ class Runtime:
         self._toolsets: list[Toolset] = []
         self._agents: dict[str, AgentSpec] = {}
         for agent in agents:
-            if self._agents.get(_checked_agent(agent).name, agent) is not agent:
+            if self._agents.get(expect.agent(agent).name, agent) is not agent:
                 raise UsageError(f'Two agents are called "{agent.name}". Give each its own name=.')
             self._agents[agent.name] = agent
 
@@ -97,11 +97,16 @@ class Runtime:
     def journal(self) -> Journal:
         return self._host.journal
 
+    @property
+    def agents(self) -> Mapping[str, AgentSpec]:
+        """By name, with the child agents that their tools use."""
+        return self._host.agents
+
     def _register(self, agent: AgentSpec | str) -> AgentSpec:
         host = self._host
         if isinstance(agent, str):
             return host.agent(agent)
-        if host.agents.get(_checked_agent(agent).name) is not agent:
+        if host.agents.get(expect.agent(agent).name) is not agent:
             children = reachable(agent.tools.values())[1]
             host.agents |= children | host.agents | {agent.name: agent}
             for toolset in (toolset for each in (agent, *children.values()) for toolset in each.toolsets):
@@ -142,6 +147,8 @@ class Runtime:
         self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
     ) -> Run[Output]:
         """Record a run without starting it. Any runtime on the store can then `resume` it."""
+        if options.get("deps") is not None:
+            raise UsageError("Dependencies are not stored. Give them to the agent, or to `resume`.")
         run_id, claim, _ = await self._create(agent, message, options)
         if claim:
             async with self._host.writing(claim):
@@ -204,9 +211,9 @@ class Runtime:
         """There is no claim if the run exists already."""
         for name in options.keys() - RunOptions.__optional_keys__:
             raise UsageError(f'A run has no option "{name}".{suggest(name, RunOptions.__optional_keys__)}')
-        host, agent, user = self._host, self._register(target), _person(options.get("user") or LOCAL)
-        run_id = _checked_id("run_id", options.get("run_id")) or os.urandom(6).hex()
-        thread = _checked_id("thread", options.get("thread")) or run_id
+        host, agent, user = self._host, self._register(target), expect.person(options.get("user") or LOCAL)
+        run_id = expect.identifier("run_id", options.get("run_id")) or os.urandom(6).hex()
+        thread = expect.identifier("thread", options.get("thread")) or run_id
         started = Started(
             agent.name,
             await inbox.admitted(host, agent, user.id, message),
@@ -221,7 +228,7 @@ class Runtime:
         )
         while (claim := await host.create(run_id, started)) is None:
             if events := await host.journal.events(run_id):
-                _check_same(loading.started(events), started, options.get("thread"))
+                expect.same_run(loading.started(events), started, options.get("thread"))
                 break
             await asyncio.sleep(0.01)
         return run_id, claim, started
@@ -275,7 +282,7 @@ class Runtime:
 
     async def _replay(self, run_id: str, agent: AgentSpec | None, verdicts_only: bool) -> list[Difference]:
         first = (await loading.current(self.journal, run_id))[1].started
-        agent = _checked_agent(agent or self._host.agent(first.agent))
+        agent = expect.agent(agent or self._host.agent(first.agent))
         if first.undoes:
             agent = await undoing_agent(self._host, agent, first.undoes, run_id)
         return await replay(self._host, run_id, agent, verdicts_only=verdicts_only)
@@ -304,17 +311,17 @@ class Runtime:
 
     async def resolve(self, request_id: str, resolution: Resolution) -> None:
         """Any of the four above, as a value."""
-        _person(resolution.by)
+        expect.person(resolution.by)
         await inbox.resolve(self._host, request_id, resolution)
 
     async def steer(self, run_id: str, text: str, *, by: User | None = None) -> None:
         """Say something to a run that is under way or waiting. It reaches the next step."""
 
         async def compose(state: State) -> Event:
-            first = _top(state)
+            first = expect.top_run(state)
             if state.status in ("done", "cancelled"):
                 raise UsageError(f'The run "{run_id}" has ended. Start another with thread="{first.thread}".')
-            person = _person(by or first.user)
+            person = expect.person(by or first.user)
             return Steered(await inbox.admitted_to(self._host, state, text), person.id)
 
         await inbox.post(self._host, run_id, compose)
@@ -323,11 +330,11 @@ class Runtime:
         """End a run. What has finished is kept, and its thread can go on."""
 
         async def compose(state: State) -> Event | None:
-            _top(state)
+            expect.top_run(state)
             if state.status in ("done", "cancelled") or state.cancelled:
                 return None
             said = await inbox.admitted_to(self._host, state, reason)
-            return Cancelled(_person(by).id if by else "", said)
+            return Cancelled(expect.person(by).id if by else "", said)
 
         await inbox.post(self._host, run_id, compose)
         patience = time.monotonic() + LEASE + 1
@@ -344,7 +351,7 @@ class Runtime:
         Its output lists what was `undone`, and what was `not_undone` and why. Nothing is undone twice.
         """
         host, target = self._host, (await loading.current(self.journal, run_id))[1]
-        if _top(target).undoes or target.status in ("running", "waiting"):
+        if expect.top_run(target).undoes or target.status in ("running", "waiting"):
             raise UsageError(
                 f'The run "{run_id}" is {"an undo" if target.started.undoes else target.status}.'
                 " Only an ordinary run that has ended can be undone. To end one, cancel it."
@@ -358,7 +365,7 @@ class Runtime:
         own_id = undo_id(run_id, number)
         agent = await undoing_agent(host, host.agent(target.started.agent), run_id, own_id)
         started = Started(
-            *(agent.name, f"Undo {run_id}", _person(by), own_id, os.urandom(8).hex(), agent.version),
+            *(agent.name, f"Undo {run_id}", expect.person(by), own_id, os.urandom(8).hex(), agent.version),
             labels=target.started.labels,
             undoes=run_id,
         )
@@ -370,72 +377,14 @@ class Runtime:
         """Attach an outcome to a run, at any time. A later value under the same name replaces it."""
         if not isinstance(value, int | float) or not math.isfinite(value):
             raise UsageError(f'The outcome "{name}" must be a finite number, True or False, not {value!r}.')
-        _checked_id("outcome name", name)
+        expect.identifier("outcome name", name)
 
         async def compose(state: State) -> Event | None:
-            _check_signal(state, name, value)
+            expect.outcome(state, name, value)
             return (
                 None
                 if state.scores.get(name) == value
-                else Scored(name, float(value), _person(by).id if by else "")
+                else Scored(name, float(value), expect.person(by).id if by else "")
             )
 
         await inbox.post(self._host, run_id, compose)
-
-
-def _checked_agent(agent: Any) -> AgentSpec:
-    if not isinstance(agent, AgentSpec):
-        raise UsageError(f"{agent!r:.100} is not an Agent.")
-    return agent
-
-
-def _person(user: Any) -> User:
-    if not isinstance(user, User):
-        raise UsageError(f'{user!r:.100} is not a User. Write User("ann", roles=[...]).')
-    return User(user.id, user.roles, jsonable(user.attributes)) if user.attributes else user
-
-
-def _checked_id(what: str, value: Any) -> str | None:
-    if value is None or (
-        isinstance(value, str) and 0 < len(value) <= 200 and value.isprintable() and "~" not in value
-    ):
-        return value
-    raise UsageError(
-        f'The {what} {value!r:.100} is not usable. Give 1 to 200 printable characters, with no "~".'
-    )
-
-
-def _check_same(stored: Started, asked: Started, thread: str | None) -> None:
-    if stored.user.id != asked.user.id:
-        raise Forbidden(f'The run "{stored.run}" belongs to another user. Choose another run_id.')
-    thread = thread or stored.thread
-    if (stored.agent, stored.message, stored.thread, stored.dry_run) != (
-        asked.agent,
-        asked.message,
-        thread,
-        asked.dry_run,
-    ):
-        raise UsageError(
-            f'The run "{stored.run}" exists, with another agent, message or thread.'
-            " Choose another run_id, or use thread= to go on with a conversation."
-        )
-
-
-def _check_signal(state: State, name: str, value: float) -> None:
-    """What an agent declares about its signals is in each run, so this holds where the agent is not loaded."""
-    agent, declared = _top(state).agent, (state.recalled.get("signals") or {}).get(name, {})
-    if declared and not declared["low"] <= value <= declared["high"]:
-        raise UsageError(
-            f'The outcome "{name}" must be from {declared["low"]:g} to {declared["high"]:g}, not {value:g}.'
-        )
-    if agent in ACTING.get() and not declared.get("self_scored"):
-        raise Forbidden(
-            f'The agent "{agent}" may not score its own runs. Record the outcome from outside,'
-            f' or declare Signal("{name}", self_scored=True).'
-        )
-
-
-def _top(state: State) -> Started:
-    if state.started.parent:
-        raise UsageError(f'"{state.id}" is a child run. Use its top run, "{state.id.partition("~call")[0]}".')
-    return state.started

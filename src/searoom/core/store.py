@@ -144,8 +144,8 @@ class Journal(Protocol):
     async def drop(self, claim: Claim) -> None:
         """Let go of the run, as it is."""
 
-    async def renew(self, writer: str) -> None:
-        """Refresh the lease on each run that `writer` holds."""
+    async def renew(self, writer: str, runs: Sequence[str]) -> None:
+        """Refresh the writer's lease on these runs. One that it failed to drop is left to lapse."""
 
     async def post(self, info: RunInfo, event: Event) -> bool:
         """Put an event in the inbox, unless the run's mail or status has changed since `info` was read."""

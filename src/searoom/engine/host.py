@@ -100,7 +100,7 @@ class Host:
                 continue
             try:
                 if time.monotonic() - renewed > LEASE / 5:
-                    await self.journal.renew(self.name)
+                    await self.journal.renew(self.name, sorted(self.held))
                     renewed = time.monotonic()
                 for run_id in await self.journal.unread(self.name):
                     if (run := self.active.get(run_id)) and await self._is_cancelled(run):

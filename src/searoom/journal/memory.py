@@ -105,9 +105,9 @@ class MemoryJournal:
         if (run := self._runs.get(claim.run)) and run.epoch == claim.epoch:
             run.writer = ""
 
-    async def renew(self, writer: str) -> None:
-        for run in list(self._runs.values()):
-            if run.writer == writer:
+    async def renew(self, writer: str, runs: Sequence[str]) -> None:
+        for run in map(self._runs.get, runs):
+            if run and run.writer == writer:
                 run.lease = time.time()
 
     async def post(self, info: RunInfo, event: Event) -> bool:

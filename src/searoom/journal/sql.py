@@ -83,10 +83,9 @@ class SqlJournal:
             params += (summary.pending, summary.deadline)
         condition = "key = ? AND epoch = ?"
         params += (claim.key, claim.epoch)
-        if events:
-            # A server that crashed may have lost lazy appends, and what follows them must not go in.
-            condition += " AND seq >= ?"
-            params.append(events[0].seq - 1)
+        # A server that crashed may have lost lazy appends, and what follows them must not go in.
+        condition += " AND seq >= ?" if events else " AND head = ?"
+        params.append(events[0].seq - 1 if events else claim.head)
         if release:
             columns, condition = columns + ", writer = ''", condition + " AND posted = ?"
             params.append(claim.taken)
@@ -129,10 +128,13 @@ class SqlJournal:
             "UPDATE runs SET writer = '' WHERE key = ? AND epoch = ?", claim.key, claim.epoch
         )
 
-    async def renew(self, writer: str) -> None:
-        await self.db.execute(
-            "UPDATE runs SET lease = ? WHERE writer = ? AND writer <> ''", time.time(), writer
-        )
+    async def renew(self, writer: str, runs: Sequence[str]) -> None:
+        for start in range(0, len(runs), 500):
+            batch = runs[start : start + 500]
+            statement = (
+                f"UPDATE runs SET lease = ? WHERE writer = ? AND id IN ({', '.join('?' * len(batch))})"
+            )
+            await self.db.execute(statement, time.time(), writer, *batch)
 
     async def post(self, info: RunInfo, event: Event) -> bool:
         async with self.db.transaction() as sql:
