@@ -1,0 +1,152 @@
+"""What every request passes before its body is read: its host, its origin, its credential and its rate.
+
+A path needs a credential unless it is listed here, so a new route cannot be left open by mistake.
+"""
+
+from __future__ import annotations
+
+import ipaddress
+import math
+import time
+from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from searoom.core import offload
+from searoom.core.errors import SearoomError, UsageError
+from searoom.core.people import User
+from searoom.server.errors import Refusal, respond
+from searoom.server.tokens import Tokens
+
+Auth = Callable[[Request], Any]
+HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; font-src 'self';"
+    " img-src 'self' data:; connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_OPEN = {("POST", "/api/session"), ("GET", "/health"), ("HEAD", "/health")}
+
+
+class Door:
+    def __init__(
+        self, tokens: Callable[[], Tokens], auth: Auth | None, hosts: Sequence[str], rate: int, max_body: int
+    ) -> None:
+        self.tokens, self.auth, self.rate, self.max_body = tokens, auth, rate, max_body
+        self.hosts = [
+            "localhost",
+            *(_hostname(each) for each in ([hosts] if isinstance(hosts, str) else hosts)),
+        ]
+        self._full_at: dict[str, float] = {}
+        """When each caller's allowance will be whole again."""
+
+    def guard(self, app: ASGIApp) -> ASGIApp:
+        async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] != "http":
+                return await app(scope, receive, send)
+
+            async def send_marked(message: Message) -> None:
+                if message["type"] == "http.response.start":
+                    headers = MutableHeaders(scope=message)
+                    headers.update(HEADERS)
+                    headers.setdefault("Cache-Control", "no-store")
+                await send(message)
+
+            request = Request(scope)
+            try:
+                await self._admit(request)
+            except (SearoomError, HTTPException) as error:
+                return await (await respond(request, error))(scope, receive, send_marked)
+            return await app(scope, receive, send_marked)
+
+        return guarded
+
+    async def _admit(self, request: Request) -> None:
+        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+        if path != "/health":
+            self._check_host(request)
+        if request.method in ("GET", "HEAD") and (path == "/" or path.startswith("/console/")):
+            return  # The console's files hold no data.
+        self._check_origin(request)
+        length = request.headers.get("content-length", "")
+        if length.isdecimal() and (len(length) > 18 or int(length) > self.max_body):
+            raise Refusal(413, f"The body is over {self.max_body:,} bytes. Send less.", "body")
+        if user := await self.identify(request):
+            self._spend(f"user {user.id}")
+            request.scope["searoom.user"] = user
+            return
+        if path != "/health":
+            self._spend(f"address {request.client.host if request.client else ''}")
+        if (request.method, path) not in _OPEN:
+            how = "" if self.auth else ' Send "Authorization: Bearer TOKEN", from `searoom tokens create`.'
+            raise Refusal(401, f"The credential is missing, wrong or no longer valid.{how}")
+
+    async def identify(self, request: Request) -> User | None:
+        if self.auth:
+            user = await offload.call(self.auth, request)
+            if not isinstance(user, User | None):
+                raise SearoomError(f"auth= returned a {type(user).__name__}. Return a User, or None.")
+            return user
+        scheme, _, secret = request.headers.get("authorization", "").partition(" ")
+        if scheme.lower() == "bearer":
+            token = await self.tokens().find(secret)
+        elif secret := request.cookies.get(cookie_name(request), ""):
+            token = await self.tokens().find(secret, "session")
+        else:
+            token = None
+        return token.user if token else None
+
+    def _check_host(self, request: Request) -> None:
+        """A name that someone else controls can be pointed at this machine. A bare address cannot."""
+        name = _hostname(request.headers.get("host", ""))
+        try:
+            ipaddress.ip_address(name)
+        except ValueError:
+            if not any(fnmatchcase(name, each) for each in self.hosts):
+                fix = "Allow it with --allow-host, or Server(hosts=[...])."
+                raise Refusal(421, f'This server does not answer to "{name}". {fix}', "Host") from None
+
+    def _check_origin(self, request: Request) -> None:
+        site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
+        own = origin is None or origin.partition("://")[2].lower() == request.headers.get("host", "").lower()
+        if not (site in ("same-origin", "none") if site else own):
+            raise Refusal(403, "Requests from other sites are refused. Call from your own server.", "Origin")
+
+    def _spend(self, caller: str) -> None:
+        if not self.rate:
+            return
+        now = time.monotonic()
+        full_at = max(self._full_at.get(caller, now), now) + 60 / self.rate
+        if (wait := full_at - now - 60) > 1e-6:
+            message = f"More than {self.rate} requests a minute. Slow down."
+            raise Refusal(429, message, retry_after=math.ceil(wait))
+        if caller not in self._full_at and len(self._full_at) % 1024 == 1023:
+            self._full_at = {each: at for each, at in self._full_at.items() if at > now}
+        self._full_at[caller] = full_at
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers share cookies between ports, and two servers on one machine must not sign each other out."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"searoom_{port}" if port.isascii() and port.isdecimal() else "searoom"
+
+
+def _hostname(host: str) -> str:
+    try:
+        return urlsplit(host if "://" in host else f"//{host}").hostname or ""
+    except ValueError:
+        return "(malformed)"
+
+
+def check_limits(**limits: float) -> None:
+    for name, value in limits.items():
+        if not isinstance(value, int | float) or not 0 <= value < math.inf:
+            raise UsageError(f"{name}={value!r:.50}: give a number from 0 up.")

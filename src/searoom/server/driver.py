@@ -1,0 +1,127 @@
+"""The one place where the server sets runs going. A run belongs to a task here, never to a request."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
+from contextlib import aclosing
+from typing import Any, TypeVar
+
+from searoom import Runtime, SearoomError, User
+from searoom.core.events import Event, Resolved, Stopped
+from searoom.core.model import Delta
+from searoom.core.secrets import describe
+from searoom.core.store import LEASE, RunInfo
+from searoom.engine.process import is_dead
+from searoom.runtime import RunOptions
+
+T = TypeVar("T")
+Feed = AsyncGenerator[Event | Delta, None]
+log = logging.getLogger("searoom")
+PATIENCE = 30.0
+"""How long a follower waits for someone to go on with a run that has been decided, in seconds."""
+
+
+class Driver:
+    """Drives runs in this process. To have them driven elsewhere, override `begin`, `resume` and `undo`."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    def begin(self, agent: str, message: str, options: RunOptions) -> Feed:
+        """Record the run `options["run_id"]` unless it exists, see that it goes on, and follow it."""
+        return self.runtime.stream(agent, message, **options)
+
+    async def resume(self, run_id: str, after: int) -> Feed:
+        """See that the run goes on, and follow it from the event `after`."""
+        resuming = self.spawn(self.runtime.resume(run_id))
+        async for item in follow(self.runtime, run_id, after):
+            yield item
+        await resuming
+
+    async def undo(self, run_id: str, by: User) -> str:
+        """Returns the id of the run that does the undoing."""
+        return (await self.runtime.undo(run_id, by=by)).id
+
+    def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
+        task = asyncio.ensure_future(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    async def detach(self, feed: Feed) -> AsyncIterator[Event | Delta]:
+        """Read a feed to its end, whether or not the caller does. An error before any item is raised."""
+        queue: asyncio.Queue[Event | Delta | Exception | None] = asyncio.Queue()
+
+        async def pump() -> None:
+            begun = False
+            try:
+                async with aclosing(feed):
+                    async for item in feed:
+                        begun = True
+                        queue.put_nowait(item)
+            except Exception as error:
+                if begun:
+                    log.warning("A run was interrupted: %s", describe(error))
+                queue.put_nowait(error)
+            finally:
+                queue.put_nowait(None)
+
+        async def relay(item: Event | Delta | Exception | None) -> Feed:
+            while item is not None:
+                if isinstance(item, Exception):
+                    raise SearoomError(describe(item)) from item
+                yield item
+                item = await queue.get()
+
+        self.spawn(pump())
+        if isinstance(first := await queue.get(), Exception):
+            raise first
+        return relay(first)
+
+    async def drain(self, deadline: float) -> None:
+        """Let what is under way finish. What has not by then is left for the next server to resume."""
+        while self.tasks and (left := deadline - time.monotonic()) > 0:
+            await asyncio.wait(self.tasks, timeout=left)
+        for task in self.tasks:
+            task.cancel()
+        await asyncio.gather(*self.tasks, return_exceptions=True)
+
+
+def is_held(info: RunInfo) -> bool:
+    return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
+
+
+async def is_decided(runtime: Runtime, info: RunInfo) -> bool:
+    """Whether a waiting run has had word since it stopped. Resuming ends that, so nothing spins on it."""
+    if info.status != "waiting":
+        return False
+    for after in (info.seq - 1, 0):  # As a rule the last event says it all.
+        for event in reversed(await runtime.journal.events(info.id, after)):
+            if isinstance(event, Stopped):
+                return info.posted > info.taken
+            if isinstance(event, Resolved) and event.resolution.action != "reply":
+                return True
+    return False
+
+
+async def follow(runtime: Runtime, run_id: str, after: int) -> Feed:
+    """A run's events, each once, until it has ended or waits for something that nobody has decided."""
+    patience = time.monotonic() + PATIENCE
+    while True:
+        async with aclosing(runtime.stream(run_id, after=after)) as items:
+            async for item in items:
+                if isinstance(item, Delta) or item.run != run_id:
+                    yield item
+                elif item.seq > after:
+                    after, patience = item.seq, time.monotonic() + PATIENCE
+                    yield item
+        info = await runtime.journal.info(run_id)
+        if info is None or time.monotonic() > patience:
+            return
+        if info.seq <= after and info.status != "running" and not await is_decided(runtime, info):
+            return
+        await asyncio.sleep(0.02)

@@ -1,0 +1,70 @@
+"""The server's rounds: time out requests, and go on with runs that were interrupted or have been decided."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Collection
+
+from searoom import SearoomError
+from searoom.core.secrets import describe
+from searoom.core.store import RunInfo
+from searoom.server.driver import Driver, is_decided, is_held
+
+log = logging.getLogger("searoom")
+ROUND = 1.0
+LONGEST_PAUSE = 300.0
+
+
+async def repeat(chore: Callable[[], Awaitable[object]]) -> None:
+    """Until cancelled. A chore that keeps failing is tried less and less often."""
+    pause = ROUND
+    while True:
+        try:
+            await chore()
+            pause = ROUND
+        except Exception as error:
+            log.warning("The server's rounds failed: %s", describe(error))
+            pause = min(pause * 2, 30.0)
+        await asyncio.sleep(pause)
+
+
+class Keeper:
+    def __init__(self, driver: Driver, agents: Collection[str]) -> None:
+        self.driver, self.runtime, self.agents = driver, driver.runtime, agents
+        self._quiet: dict[str, tuple[int, int]] = {}
+        """How far each waiting run had got when it was last found to have nothing to go on from."""
+        self._tried: dict[str, tuple[float, float]] = {}
+        """When each run may be tried again, and after what pause."""
+
+    async def round(self) -> None:
+        journal = self.runtime.journal
+        deadlines = [info.summary.deadline for info in await journal.runs(pending=True)]
+        if any(deadline is not None and deadline <= time.time() for deadline in deadlines):
+            await self.runtime.pending()
+        running = await journal.runs(status="running", parent="")
+        unfinished = [*reversed(running), *reversed(await journal.runs(status="waiting", parent=""))]
+        ids = {info.id for info in unfinished}
+        self._quiet = {run: mark for run, mark in self._quiet.items() if run in ids}
+        self._tried = {run: mark for run, mark in self._tried.items() if run in ids}
+        for info in unfinished:
+            if info.agent in self.agents and not is_held(info):
+                await self._attend(info)
+
+    async def _attend(self, info: RunInfo) -> None:
+        due, pause = self._tried.get(info.id, (0.0, ROUND))
+        if self._quiet.get(info.id) == (info.seq, info.posted) or time.monotonic() < due:
+            return
+        self._tried[info.id] = time.monotonic() + pause, min(pause * 2, LONGEST_PAUSE)
+        try:
+            # The list may be old by now, and a run that has failed since must stay failed.
+            if await self.runtime.journal.info(info.id) != info:
+                del self._tried[info.id]
+            elif info.status == "running" or await is_decided(self.runtime, info):
+                await self.driver.detach(self.driver.resume(info.id, max(info.seq - 1, 0)))
+            else:
+                self._quiet[info.id] = info.seq, info.posted
+                del self._tried[info.id]
+        except SearoomError as error:
+            log.warning("Run %s cannot go on: %s", info.id, describe(error))

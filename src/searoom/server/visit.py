@@ -1,0 +1,162 @@
+"""One caller's dealings with the server. Each protocol goes through here, so all keep the same rules."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING, Annotated
+
+from fastapi import Depends, Request
+
+from searoom import Media, Resolution, User
+from searoom.core.agent import AgentSpec
+from searoom.core.errors import Forbidden, SearoomError, suggest
+from searoom.core.events import Event
+from searoom.core.model import Delta
+from searoom.core.people import OPERATOR
+from searoom.core.state import State
+from searoom.core.store import anothers_thread
+from searoom.core.values import Args, digest
+from searoom.engine import loading
+from searoom.journal.vault import UserVault
+from searoom.runtime import RunOptions
+from searoom.server.driver import follow, is_decided
+from searoom.server.errors import Refusal
+from searoom.server.shapes import RequestView, RunView
+from searoom.server.views import Viewer, may_decide, took_part
+from searoom.tools.define import reachable
+
+if TYPE_CHECKING:
+    from searoom.server.app import Server
+
+Items = AsyncIterator[Event | Delta]
+
+
+class Visit:
+    def __init__(self, server: Server, user: User) -> None:
+        self.server, self.user = server, user
+        self.runtime, self.driver, self.journal = server.runtime, server.driver, server.runtime.journal
+        self.operator = OPERATOR in user.roles
+
+    def agent(self, name: str, param: str = "agent") -> AgentSpec:
+        if name not in self.server.agents:
+            raise Refusal(404, f'There is no agent "{name}".{suggest(name, self.server.agents)}', param)
+        return self.server.agents[name]
+
+    def whose(self, user: str | None) -> str | None:
+        """The user that a listing is limited to."""
+        if not self.operator and user not in (None, self.user.id):
+            raise Refusal(403, "Only an operator can list another user's runs.", "user")
+        return user if self.operator else self.user.id
+
+    async def state(self, run_id: str, *, to_change: bool = False) -> State:
+        """A run that the caller may not see does not exist. Its approvers may read it, but not change it."""
+        if run_id.isprintable() and (info := await self.journal.info(run_id)):
+            state = (await loading.current(self.journal, run_id))[1]
+            if self.operator or (info.user == self.user.id and not info.parent):
+                return state
+            if any(
+                took_part(self.user, matter) or (matter.outcome is None and may_decide(self.user, matter))
+                for matter in state.docket.matters.values()
+            ):
+                if to_change:
+                    raise Forbidden("Only the run's own user, or an operator, can do that.")
+                return state
+        raise Refusal(404, f'There is no run "{run_id}" that you can see.', "run_id")
+
+    async def viewer(self, state: State) -> Viewer:
+        if not state.docket.open:
+            return Viewer(self.user, state, {}, {})
+        agent = self.server.agents.get(state.started.agent)
+        tools = reachable(agent.tools.values())[0] if agent else {}
+        return Viewer(self.user, state, tools, await UserVault(self.journal, state.started.user.id).secrets())
+
+    async def view(self, run_id: str) -> RunView:
+        return (await self.viewer(await self.state(run_id))).run()
+
+    async def requests(self) -> list[RequestView]:
+        """The open requests that the caller may decide; for an operator, all of them. The oldest first."""
+        found = []
+        for info in await self.journal.runs(pending=True):
+            state = (await loading.current(self.journal, info.id))[1]
+            if mine := [m for m in state.docket.open.values() if self.operator or may_decide(self.user, m)]:
+                found += map((await self.viewer(state)).request, mine)
+        return sorted(found, key=lambda request: request.opened)
+
+    def run_id(self, key: str | None) -> str:
+        """Keys are each user's own, so two users can choose the same one."""
+        return os.urandom(6).hex() if key is None else digest(["key", self.user.id, key], 24)
+
+    async def start(
+        self,
+        run_id: str,
+        agent: str,
+        message: str,
+        thread: str | None = None,
+        media: Sequence[Media] = (),
+        labels: Args | None = None,
+        dry_run: bool = False,
+    ) -> Items:
+        self._check_open()
+        if model := self.agent(agent).model:
+            try:
+                model.check()
+            except SearoomError as error:  # The server's fault, and not for the caller to read.
+                raise SearoomError(str(error)) from error
+        for info in await self.journal.runs(thread=thread, limit=1) if thread else ():
+            if info.user != self.user.id:
+                raise Refusal(403, str(anothers_thread(info.thread)), "thread")
+        options = RunOptions(
+            user=self.user, run_id=run_id, thread=thread, media=media, labels=labels or {}, dry_run=dry_run
+        )
+        return await self.driver.detach(self.driver.begin(agent, message, options))
+
+    async def resume(self, state: State) -> Items:
+        self._check_open()
+        self.agent(state.started.agent)
+        return await self.driver.detach(self.driver.resume(state.id, max(state.seq, 1) - 1))
+
+    async def decide(self, request_id: str, word: Resolution) -> Items:
+        """Record the caller's word, go on with the run if it now can, and follow it."""
+        run_id = request_id.rpartition(":")[0]
+        missing = Refusal(404, f'There is no request "{request_id}" that you can see.', "request_id")
+        try:
+            state = await self.state(run_id)
+        except Refusal:
+            raise missing from None
+        if (matter := state.docket.matters.get(request_id)) is None:
+            raise missing
+        if matter.outcome is None and not may_decide(self.user, matter):
+            needs = Viewer(self.user, state, {}, {}).request(matter).needs
+            raise Forbidden(f'You may not decide the request "{request_id}". It needs {needs}.')
+        await self.runtime.resolve(request_id, word)
+        info = await loading.find(self.journal, run_id)
+        if (
+            info.agent in self.server.agents
+            and not self.server.draining
+            and await is_decided(self.runtime, info)
+        ):
+            return await self.driver.detach(self.driver.resume(run_id, info.seq - 1))
+        return follow(self.runtime, run_id, info.seq)
+
+    def _check_open(self) -> None:
+        if self.server.draining:
+            raise Refusal(503, "The server is shutting down. Try again.", retry_after=1)
+
+
+def visit(request: Request) -> Visit:
+    return Visit(request.app.state.server, request.scope["searoom.user"])
+
+
+async def _caller(request: Request) -> Visit:
+    return visit(request)
+
+
+async def _operator(request: Request) -> Visit:
+    if not (caller := visit(request)).operator:
+        raise Forbidden(f'This needs the role "{OPERATOR}".')
+    return caller
+
+
+Caller = Annotated[Visit, Depends(_caller)]
+Operator = Annotated[Visit, Depends(_operator)]
