@@ -173,8 +173,7 @@ class Agent(AgentSpec[Output]):
                 if not (on_request and await _decide(runtime, await runtime.get(item.run), on_request)):
                     await self._tidy(runtime, item.run, options)
                     return
-                again: RunOptions = {**options, "run_id": item.run}
-                items = runtime.stream(self, message, after=item.seq, **again)
+                items = runtime.stream(item.run, after=item.seq, resume=True, deps=options.get("deps"))
 
     def _runtime(self, store: Store) -> Runtime:
         store = store or os.environ.get("SEAROOM_STORE")

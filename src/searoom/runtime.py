@@ -161,12 +161,18 @@ class Runtime:
         message: str | None = None,
         *,
         after: int = 0,
+        resume: bool = False,
         **options: Unpack[RunOptions],
     ) -> AsyncGenerator[Event | Delta, None]:
-        """Start a run, or with only a run's id, follow that one from event `after`. Ends with `Stopped`."""
+        """Start a run, or with only a run's id, follow it from event `after`, and with `resume`, go on with it.
+
+        The last event is `Stopped`.
+        """
         if message is None and not isinstance(target, str):
             raise UsageError("Pass an agent and a message to start a run, or a run's id to follow one.")
         run_id = str(target) if message is None else await self._start(target, message, options)
+        if resume:
+            await driving.take(self._host, run_id, options.get("deps"))
         last: Event | Delta | None = None
         async with aclosing(driving.follow(self._host, run_id, after)) as items:
             async for last in items:

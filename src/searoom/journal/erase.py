@@ -17,7 +17,7 @@ from searoom.core.people import User
 from searoom.core.store import LEASE, Database, Journal, RunInfo, Sql
 from searoom.core.values import canonical, digest
 
-BY_USER = ("results", "vault", "memories", "memory_backlog", "playbook_runs", "playbook_sources")
+BY_USER = ("results", "vault", "memories", "memory_backlog", "playbook_runs", "playbook_sources", "tokens")
 """Tables with a `user_id`."""
 BY_RUN = ("results", "playbook_runs")
 """Tables with a `run_id`, whose rows go when the run does."""
