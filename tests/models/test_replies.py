@@ -106,6 +106,13 @@ async def test_text_cut_off_at_the_token_limit_is_not_the_answer(rig):
     assert (run.output, rig.shown) == ("Done.", "Done." if rig.streaming else "")
 
 
+async def test_a_response_that_used_all_its_tokens_is_cut_off_whatever_its_status(chat, streaming):
+    chat.prefix, chat.streaming = "openai", streaming
+    whole = protocols.responses(DONE) | {"usage": {"input_tokens": 9, "output_tokens": 2}}
+    agent = chat.agent(chat.model(settings={"max_tokens": 20}))
+    assert (await chat.run(Turn("You owe noth"), whole, agent=agent)).output == "Done."
+
+
 async def test_filtered_text_is_not_the_answer(rig):
     run = await rig.run(pays(1, text="First,", finish="refusal"))
     assert (run.status, rig.paid, len(rig.requests)) == ("failed", [], 1)

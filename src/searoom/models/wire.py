@@ -9,6 +9,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import math
 import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
@@ -175,6 +176,8 @@ class WireModel(Endpoint):
             raise
         except Exception as error:
             raise self.explained(error) from None
+        if not self.official and reply.usage.output_tokens >= fields.get("max_output_tokens", math.inf):
+            reply = replace(reply, finish="length")  # Ollama calls a response that it cut off "completed".
         if self.prefix == "ollama":
             self._warn_if_cut(request, reply.usage.input_tokens)
         if not reply.usage.tokens:
