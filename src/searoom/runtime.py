@@ -164,7 +164,7 @@ class Runtime:
         resume: bool = False,
         **options: Unpack[RunOptions],
     ) -> AsyncGenerator[Event | Delta, None]:
-        """Start a run, or with only a run's id, follow it from event `after`, and with `resume`, go on with it.
+        """Start a run; or given a run's id, follow it from event `after`, and with `resume` go on with it.
 
         The last event is `Stopped`.
         """
