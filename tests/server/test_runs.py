@@ -1,5 +1,3 @@
-
-
 from tests.server.conftest import frames
 
 

@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any, Self
@@ -21,15 +22,16 @@ from searoom import Request, Runtime, SearoomError
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import UsageError
 from searoom.core.store import Journal
+from searoom.objectives import Objective, Objectives
 from searoom.server.door import Auth, Door, check_limits
 from searoom.server.driver import Driver
 from searoom.server.errors import Problem, respond
 from searoom.server.keeper import Keeper, repeat
-from searoom.server.routes import requests, runs, session, threads
+from searoom.server.routes import chat, health, mcp, objectives, playbooks, requests, runs, session, threads
 from searoom.server.tokens import Tokens
 
 CONSOLE = Path(__file__).with_name("console")
-ROUTERS = (session, runs, threads, requests)
+ROUTERS = (session, runs, threads, requests, objectives, playbooks, chat, mcp, health)
 
 
 class Server:
@@ -37,13 +39,15 @@ class Server:
 
     Args:
         store: As for `Runtime`.
+        objectives: Those that it pursues.
         auth: A sync or async function from Starlette's request to a `User`, or `None`. It replaces tokens.
         hosts: The names that it answers to besides `localhost` and bare addresses, such as `*.example.com`.
         rate: Requests a minute for each user. 0 is no limit.
         max_body: In bytes.
         grace: How many seconds runs get to finish when the server stops.
         notify: As for `Runtime`.
-        driver: Makes what sets runs going, from the runtime. The default drives them in this process.
+        temporal: host:port. With it, workers drive the runs and pursue the objectives.
+        queue: The workers' queue.
     """
 
     def __init__(
@@ -51,19 +55,27 @@ class Server:
         agents: Iterable[AgentSpec],
         store: str | os.PathLike[str] | Journal | None = None,
         *,
+        objectives: Sequence[Objective] = (),
         auth: Auth | None = None,
         hosts: Sequence[str] = (),
         rate: int = 600,
         max_body: int = 10_000_000,
         grace: float = 25.0,
         notify: Callable[[Request], Any] | None = None,
-        driver: Callable[[Runtime], Driver] = Driver,
+        temporal: str | None = None,
+        queue: str = "searoom",
     ) -> None:
         check_limits(rate=rate, max_body=max_body, grace=grace)
         agents = [agents] if isinstance(agents, AgentSpec) else list(agents)
-        self.runtime = Runtime(store, agents, notify=notify)
+        # An objective's runs need its own copy of the agent, which does for other runs too.
+        briefed = {each.agent.name: each.agent for each in objectives}
+        known = [*(agent for agent in agents if getattr(agent, "name", "") not in briefed), *briefed.values()]
+        self.runtime = Runtime(store, known, notify=notify)
         self.agents = {agent.name: agent for agent in agents}
-        self.driver = driver(self.runtime)
+        self.objectives = Objectives(self.runtime, objectives)
+        self.driver, self.meter = Driver(self.runtime), health.Meter()
+        self._pursued = [each.name for each in objectives]
+        self._temporal, self._queue = temporal, queue
         self.door = Door(lambda: self.tokens, auth, hosts, rate, max_body)
         self.draining = False
         self.grace, self._deadline = grace, 0.0
@@ -96,6 +108,7 @@ class Server:
         )
         app.state.server = self
         app.add_middleware(self.door.guard)
+        app.add_middleware(self.meter.timing)
         for module in ROUTERS:
             app.include_router(module.router)
         app.add_route("/", lambda _: FileResponse(CONSOLE / "index.html"), include_in_schema=False)
@@ -116,9 +129,19 @@ class Server:
             raise UsageError("This server is open already.")
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self.runtime)
-            self._chores = [asyncio.ensure_future(repeat(Keeper(self.driver, self.agents).round))]
+            if self._temporal:
+                from searoom.workers import Fleet
+
+                self.driver.fleet = await Fleet.connect(self.runtime, self._temporal, queue=self._queue)
+            else:
+                keeper = Keeper(self.driver, list(self.runtime.agents))
+                chores = [keeper.round, *(partial(self._pursue, name) for name in self._pursued)]
+                self._chores = [asyncio.ensure_future(repeat(chore)) for chore in chores]
             self._stack, self.draining = stack.pop_all(), False
         return self
+
+    async def _pursue(self, name: str) -> None:
+        await asyncio.shield(self.driver.spawn(self.objectives.tick(name)))
 
     async def __aexit__(self, *exception: object) -> None:
         self.drain()

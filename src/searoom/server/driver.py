@@ -7,9 +7,9 @@ import logging
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from searoom import Runtime, SearoomError, User
+from searoom import Runtime, SearoomError
 from searoom.core.events import Event, Resolved, Stopped
 from searoom.core.model import Delta
 from searoom.core.secrets import describe
@@ -17,7 +17,11 @@ from searoom.core.store import LEASE, RunInfo
 from searoom.engine.process import is_dead
 from searoom.runtime import RunOptions
 
+if TYPE_CHECKING:
+    from searoom.workers import Fleet
+
 T = TypeVar("T")
+Items = AsyncIterator[Event | Delta]
 Feed = AsyncGenerator[Event | Delta, None]
 log = logging.getLogger("searoom")
 PATIENCE = 30.0
@@ -25,26 +29,26 @@ PATIENCE = 30.0
 
 
 class Driver:
-    """Drives runs in this process. To have them driven elsewhere, override `begin`, `resume` and `undo`."""
+    """Drives runs in this process, or once it has a `fleet`, records them and hands them to its workers."""
 
     def __init__(self, runtime: Runtime) -> None:
         self.runtime = runtime
+        self.fleet: Fleet | None = None
         self.tasks: set[asyncio.Task[Any]] = set()
 
-    def begin(self, agent: str, message: str, options: RunOptions) -> Feed:
-        """Record the run `options["run_id"]` unless it exists, see that it goes on, and follow it."""
-        return self.runtime.stream(agent, message, **options)
+    async def start(self, run_id: str, agent: str, message: str, options: RunOptions) -> Items:
+        """Record the run unless it exists, see that it goes on, and follow it."""
+        if self.fleet:
+            await self.fleet.start(agent, message, **options)
+            return follow(self.runtime, run_id, 0)
+        return await self._detach(self.runtime.stream(agent, message, **options))
 
-    async def resume(self, run_id: str, after: int) -> Feed:
-        """See that the run goes on, and follow it from the event `after`."""
-        resuming = self.spawn(self.runtime.resume(run_id))
-        async for item in follow(self.runtime, run_id, after):
-            yield item
-        await resuming
-
-    async def undo(self, run_id: str, by: User) -> str:
-        """Returns the id of the run that does the undoing."""
-        return (await self.runtime.undo(run_id, by=by)).id
+    async def resume(self, info: RunInfo) -> Items:
+        """See that the run goes on, and follow it from its latest event."""
+        if self.fleet:
+            await self.fleet.hand_over(info.id)
+            return follow(self.runtime, info.id, info.seq - 1)
+        return await self._detach(self.runtime.stream(info.id, after=info.seq - 1, resume=True))
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
         task = asyncio.ensure_future(work)
@@ -52,7 +56,7 @@ class Driver:
         task.add_done_callback(self.tasks.discard)
         return task
 
-    async def detach(self, feed: Feed) -> AsyncIterator[Event | Delta]:
+    async def _detach(self, feed: Feed) -> Items:
         """Read a feed to its end, whether or not the caller does. An error before any item is raised."""
         queue: asyncio.Queue[Event | Delta | Exception | None] = asyncio.Queue()
 

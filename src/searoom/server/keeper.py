@@ -62,7 +62,7 @@ class Keeper:
             if await self.runtime.journal.info(info.id) != info:
                 del self._tried[info.id]
             elif info.status == "running" or await is_decided(self.runtime, info):
-                await self.driver.detach(self.driver.resume(info.id, max(info.seq - 1, 0)))
+                await self.driver.resume(info)
             else:
                 self._quiet[info.id] = info.seq, info.posted
                 del self._tried[info.id]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request
@@ -11,8 +11,6 @@ from fastapi import Depends, Request
 from searoom import Media, Resolution, User
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import Forbidden, SearoomError, suggest
-from searoom.core.events import Event
-from searoom.core.model import Delta
 from searoom.core.people import OPERATOR
 from searoom.core.state import State
 from searoom.core.store import anothers_thread
@@ -20,7 +18,7 @@ from searoom.core.values import Args, digest
 from searoom.engine import loading
 from searoom.journal.vault import UserVault
 from searoom.runtime import RunOptions
-from searoom.server.driver import follow, is_decided
+from searoom.server.driver import Items, follow, is_decided
 from searoom.server.errors import Refusal
 from searoom.server.shapes import RequestView, RunView
 from searoom.server.views import Viewer, may_decide, took_part
@@ -28,8 +26,6 @@ from searoom.tools.define import reachable
 
 if TYPE_CHECKING:
     from searoom.server.app import Server
-
-Items = AsyncIterator[Event | Delta]
 
 
 class Visit:
@@ -67,7 +63,7 @@ class Visit:
     async def viewer(self, state: State) -> Viewer:
         if not state.docket.open:
             return Viewer(self.user, state, {}, {})
-        agent = self.server.agents.get(state.started.agent)
+        agent = self.runtime.agents.get(state.started.agent)
         tools = reachable(agent.tools.values())[0] if agent else {}
         return Viewer(self.user, state, tools, await UserVault(self.journal, state.started.user.id).secrets())
 
@@ -85,7 +81,7 @@ class Visit:
 
     def run_id(self, key: str | None) -> str:
         """Keys are each user's own, so two users can choose the same one."""
-        return os.urandom(6).hex() if key is None else digest(["key", self.user.id, key], 24)
+        return os.urandom(6).hex() if key is None else "k." + digest([self.user.id, key], 24)
 
     async def start(
         self,
@@ -103,18 +99,20 @@ class Visit:
                 model.check()
             except SearoomError as error:  # The server's fault, and not for the caller to read.
                 raise SearoomError(str(error)) from error
-        for info in await self.journal.runs(thread=thread, limit=1) if thread else ():
-            if info.user != self.user.id:
-                raise Refusal(403, str(anothers_thread(info.thread)), "thread")
+        earlier = await self.journal.runs(thread=thread, limit=1) if thread else []
+        if earlier and earlier[0].user != self.user.id:
+            raise Refusal(403, str(anothers_thread(earlier[0].thread)), "thread")
+        if thread and not earlier and "." in thread:
+            # Ids that can be foreseen, such as those of an objective's runs, have one, and must stay free.
+            raise Refusal(422, 'thread: The name of a new thread cannot have a ".".', "thread")
         options = RunOptions(
             user=self.user, run_id=run_id, thread=thread, media=media, labels=labels or {}, dry_run=dry_run
         )
-        return await self.driver.detach(self.driver.begin(agent, message, options))
+        return await self.driver.start(run_id, agent, message, options)
 
     async def resume(self, state: State) -> Items:
         self._check_open()
-        self.agent(state.started.agent)
-        return await self.driver.detach(self.driver.resume(state.id, max(state.seq, 1) - 1))
+        return await self.driver.resume(await loading.find(self.journal, state.id))
 
     async def decide(self, request_id: str, word: Resolution) -> Items:
         """Record the caller's word, go on with the run if it now can, and follow it."""
@@ -132,11 +130,11 @@ class Visit:
         await self.runtime.resolve(request_id, word)
         info = await loading.find(self.journal, run_id)
         if (
-            info.agent in self.server.agents
+            info.agent in self.runtime.agents
             and not self.server.draining
             and await is_decided(self.runtime, info)
         ):
-            return await self.driver.detach(self.driver.resume(run_id, info.seq - 1))
+            return await self.driver.resume(info)
         return follow(self.runtime, run_id, info.seq)
 
     def _check_open(self) -> None:

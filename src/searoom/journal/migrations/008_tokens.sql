@@ -11,3 +11,13 @@ CREATE TABLE tokens (
     created DOUBLE PRECISION NOT NULL,
     expires DOUBLE PRECISION
 );
+
+-- OpenAI's clients send a whole conversation each time. Its digest leads back to the run that it ended with.
+CREATE TABLE chats (
+    key {key},
+    digest TEXT NOT NULL,
+    user_id TEXT NOT NULL,
+    run_id TEXT NOT NULL
+);
+CREATE INDEX chats_by_digest ON chats (digest);
+CREATE INDEX chats_by_run ON chats (run_id);

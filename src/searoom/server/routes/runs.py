@@ -15,12 +15,12 @@ from searoom.core.model import Delta, ModelReply
 from searoom.core.values import jsonable
 from searoom.engine import loading
 from searoom.server import sse
-from searoom.server.driver import follow
+from searoom.server.driver import Items, follow
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Body, Id, Name, Object, RunPage, RunView, Shape, Text, Timeline, Words
 from searoom.server.timeline import timeline
 from searoom.server.views import FEEDBACK, event_view, row
-from searoom.server.visit import Caller, Items, Operator, Visit
+from searoom.server.visit import Caller, Operator, Visit
 
 router = APIRouter(prefix="/api", tags=["runs"])
 RESERVED_LABELS = ("cli", "objective")
@@ -247,9 +247,8 @@ async def resume_run(caller: Caller, run_id: Id) -> RunView:
 async def undo_run(caller: Operator, run_id: Id) -> RunView:
     """Compensate for the run's writes. Returns the run that does so."""
     await caller.state(run_id)
-    return await caller.view(
-        await asyncio.shield(caller.driver.spawn(caller.driver.undo(run_id, caller.user)))
-    )
+    undoing = caller.driver.spawn(caller.runtime.undo(run_id, by=caller.user))
+    return await caller.view((await asyncio.shield(undoing)).id)
 
 
 @router.post("/runs/{run_id:path}/outcomes")
