@@ -220,10 +220,12 @@ async def _decide(runtime: Runtime, run: Run, on_request: OnRequest) -> bool:
             raise UsageError(
                 'Yes or no does not settle a call in doubt. Return None, or Resolution("settle", ...).'
             )
+        if isinstance(word, str) and request.kind == "approval":
+            raise UsageError("Text does not decide an approval. Return True, False, a Resolution or None.")
         if isinstance(word, bool):
             word = Resolution("approve" if word else "reject")
         elif isinstance(word, str):
-            word = Resolution("reject" if request.kind == "approval" else "answer", text=word)
+            word = Resolution("answer", text=word)
         if isinstance(word, Resolution):
             await runtime.resolve(request.id, replace(word, by=word.by or run.user))
             decided = True

@@ -80,6 +80,8 @@ class Request:
     needs: tuple[Need, ...] = ()
     approved_by: tuple[str, ...] = ()
     deadline: float | None = None
+    unguarded: bool = False
+    """A call in doubt that no policy binds. Its user could have it again by asking, so may settle it."""
 
     @property
     def run_id(self) -> str:
@@ -130,7 +132,7 @@ class Matter:
         request = self.request
         if request.needs:
             return any(need.accepts(person, request.user, need.rule in self.lapsed) for need in request.needs)
-        if request.user == LOCAL.id or OPERATOR in person.roles:
+        if request.unguarded or request.user == LOCAL.id or OPERATOR in person.roles:
             return True
         # A customer must not rule on their own escalation, or on whether they were paid.
         return (person.id == request.user) == (request.kind == "question")

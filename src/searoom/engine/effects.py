@@ -112,9 +112,11 @@ class Effects:
             except Exception as error:
                 why = f"{why} Its check failed too: {describe(error)}"
             else:
-                if found is not None:
+                if found is False:  # It may be the call's result, or mean "no". Neither is safe to assume.
+                    why = f"{why} Its check gave False, where it should give the result or None."
+                elif found is not None:
                     return self._succeeded(tool, found)
-                if over:
+                elif over:
                     self.happened = False
                 else:
                     why = f"{why} Its check finds nothing yet, but the attempt may still be running."

@@ -55,11 +55,13 @@ async def admit(
         checked = replace(checked, approved_by=matter.request.approved_by)
     _withdraw(run, matter)
 
-    if verdict.action != "deny" and verdict.charges and not rehearsal:
+    if verdict.action != "deny" and verdict.charges:
+        db, now = run.journal.db, time.time()
         try:
-            await limits.reserve(
-                run.journal.db, run.state.call_key(record.path), verdict.charges, time.time()
-            )
+            if rehearsal:
+                await limits.rehearse(db, run.top.cache.setdefault(limits.rehearse, {}), verdict.charges, now)
+            else:
+                await limits.reserve(db, run.state.call_key(record.path), verdict.charges, now)
         except limits.OverLimit as over:
             checked = replace(checked, action="deny", reason=str(over), limit=over.limit)
     _record(run, record, checked)
@@ -74,7 +76,9 @@ def rejection(run: ActiveRun, matter: Matter | None, tool: str, args: Args) -> V
         if matter and matter.outcome and matter.outcome.action in ("reject", "answer")
         else None
     )
-    word = word or run.top.state.docket.rejections.get(key) or run.state.trail.rejections.get(key)
+    # A twin with a request of its own is decided by that: people approve one and reject the duplicate.
+    if word is None and not (matter and matter.request.args == args):
+        word = run.top.state.docket.rejections.get(key) or run.state.trail.rejections.get(key)
     if word is None:
         return None
     who = f"{word.by.id} rejected this call" if word.by else "Nobody approved this call"

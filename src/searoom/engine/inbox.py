@@ -97,11 +97,15 @@ def _check(matter: Matter, word: Resolution) -> None:
     if word.action not in allowed:
         ways = " or ".join(f"`{each}`" for each in allowed if each != "reply")
         raise UsageError(f'The request "{request.id}" is of the kind {request.kind}. Decide it with {ways}.')
-    if person is None or not matter.may_decide(person):
+    # Whoever says that their own call happened gains nothing by it. Only "it did not" runs it again.
+    concedes = word.action == "settle" and word.happened and not request.needs
+    if person is None or not (matter.may_decide(person) or (concedes and person.id == request.user)):
         name = person.id if person else "Nobody"
         raise Forbidden(f'{name} may not decide the request "{request.id}". It needs {matter.who()}.')
     if word.action == "approve" and word.args is None and person.id in request.approved_by:
         raise Forbidden(f'{person.id} has already approved "{request.id}". It still needs {matter.who()}.')
+    if word.action == "settle" and not isinstance(word.happened, bool):
+        raise UsageError(f"happened must be True or False, not {word.happened!r:.50}.")
     if word.action in ("answer", "reply") and not word.text.strip():
         raise UsageError("The answer is empty. Say something, or reject the request.")
 

@@ -88,7 +88,11 @@ async def _advance(run: ActiveRun) -> Stopped | None:
     except Exception as error:
         if not isinstance(error, SearoomError):
             log.debug("Run %s failed", run.id, exc_info=True)
-        return Stopped("failed", error=describe(error))
+        cut = [each.tool for each in run.state.calls.values() if each.attempt and not each.returned]
+        doubt = (
+            f" A call to {', '.join(cut)} may or may not have happened: resume to find out." if cut else ""
+        )
+        return Stopped("failed", error=describe(error) + doubt)
 
 
 async def _steps(run: ActiveRun) -> Stopped | None:

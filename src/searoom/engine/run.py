@@ -39,7 +39,7 @@ from searoom.engine.generate import generate
 from searoom.engine.writer import Writer
 from searoom.journal.vault import UserVault
 from searoom.models import resolve
-from searoom.tools.define import registry
+from searoom.tools.define import reachable, registry
 
 if TYPE_CHECKING:
     from searoom.engine.host import Host
@@ -138,8 +138,20 @@ class ActiveRun(Writer):
         if found != self._dynamic:
             self._dynamic, specs = found, tuple(tool.spec for tool in found if not tool.hidden)
             if specs != self.state.listed:
+                self._check_policy(found)
                 self.record(Listed(specs))
             self.offer(registry([*self.agent.tools.values(), *found]), specs)
+
+    def _check_policy(self, listed: list[Tool]) -> None:
+        """The agent loaded before these were known. A name may yet be that of a tool still to come."""
+        if policy := self.agent.policy:
+            tools, children = reachable([*self.agent.tools.values(), *listed])
+            specs = [tool.spec for tool in tools.values()]
+            policy.validate(specs, complete=False)
+            try:
+                policy.validate(specs, complete=not any(each.toolsets for each in children.values()))
+            except UsageError as error:
+                log.warning("%s", error)
 
     def tool(self, name: str) -> Tool | None:
         return self.tools.get(name)
@@ -262,8 +274,5 @@ class ActiveRun(Writer):
         if not needs and kind in ("escalation", "in_doubt"):
             needs = [policy.operators for _, policy in self.policies.values() if policy.operators][-1:]
         request_id = f"{top.id}:{len(top.state.docket.matters) + 1}"
-        top.record(
-            Requested(
-                Request(request_id, kind, text, subject, self.user.id, tool, args, preview, tuple(needs))
-            )
-        )
+        request = Request(request_id, kind, text, subject, self.user.id, tool, args, preview, tuple(needs))
+        top.record(Requested(replace(request, unguarded=kind == "in_doubt" and not self.policies)))

@@ -52,6 +52,19 @@ async def reserve(db: Database, holder: str, charges: Sequence[Charge], now: flo
             )
 
 
+async def rehearse(db: Database, taken: dict[str, int], charges: Sequence[Charge], now: float) -> None:
+    """`reserve` for a dry run, whose shares go into `taken` and not into the store."""
+    wanted: dict[str, int] = {}
+    async with db.transaction("limits") as sql:
+        for charge in charges:
+            share = digest([charge.limit, charge.key], 32)
+            wanted[share] = taken.get(share, 0) + _units(charge.amount)
+            used = await _used(sql, share, now - charge.window if charge.window else 0.0)
+            if used + wanted[share] > _units(charge.max):
+                raise OverLimit(charge, (used + taken.get(share, 0)) / _UNIT)
+    taken |= wanted
+
+
 async def release(db: Database, holder: str) -> None:
     """Give back what a call reserved, once it is known not to have happened."""
     if await db.execute("SELECT 1 FROM charges WHERE holder = ? LIMIT 1", holder):
