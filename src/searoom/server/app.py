@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import mimetypes
 import os
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
@@ -74,7 +75,7 @@ class Server:
         self.agents = {agent.name: agent for agent in agents}
         self.objectives = Objectives(self.runtime, objectives)
         self.driver, self.meter = Driver(self.runtime), health.Meter()
-        self._pursued = [each.name for each in objectives]
+        self.pursued = {each.name: each for each in objectives}
         self._temporal, self._queue = temporal, queue
         self.door = Door(lambda: self.tokens, auth, hosts, rate, max_body)
         self.draining = False
@@ -112,6 +113,7 @@ class Server:
         for module in ROUTERS:
             app.include_router(module.router)
         app.add_route("/", lambda _: FileResponse(CONSOLE / "index.html"), include_in_schema=False)
+        mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which would not load.
         app.mount("/console", StaticFiles(directory=CONSOLE, check_dir=False))
         describe = app.openapi
 
@@ -135,7 +137,7 @@ class Server:
                 self.driver.fleet = await Fleet.connect(self.runtime, self._temporal, queue=self._queue)
             else:
                 keeper = Keeper(self.driver, list(self.runtime.agents))
-                chores = [keeper.round, *(partial(self._pursue, name) for name in self._pursued)]
+                chores = [keeper.round, *(partial(self._pursue, name) for name in self.pursued)]
                 self._chores = [asyncio.ensure_future(repeat(chore)) for chore in chores]
             self._stack, self.draining = stack.pop_all(), False
         return self

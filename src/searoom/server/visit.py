@@ -10,7 +10,7 @@ from fastapi import Depends, Request
 
 from searoom import Media, Resolution, User
 from searoom.core.agent import AgentSpec
-from searoom.core.errors import Forbidden, SearoomError, suggest
+from searoom.core.errors import Forbidden, SearoomError, ToolError, UsageError, suggest
 from searoom.core.people import OPERATOR
 from searoom.core.state import State
 from searoom.core.store import anothers_thread
@@ -127,7 +127,12 @@ class Visit:
         if matter.outcome is None and not may_decide(self.user, matter):
             needs = Viewer(self.user, state, {}, {}).request(matter).needs
             raise Forbidden(f'You may not decide the request "{request_id}". It needs {needs}.')
-        await self.runtime.resolve(request_id, word)
+        try:
+            await self.runtime.resolve(request_id, word)
+        except UsageError as error:
+            if isinstance(error.__context__, ToolError):  # The tool's schema refused the edit.
+                raise Refusal(422, str(error), "args") from error
+            raise
         info = await loading.find(self.journal, run_id)
         if (
             info.agent in self.runtime.agents

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+import os
+import sys
+import webbrowser
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from searoom import User
+from searoom import Agent, User
 from searoom.cli.common import (
     ModelOption,
     RoleOption,
@@ -16,24 +20,29 @@ from searoom.cli.common import (
     open_runtime,
     person,
     say,
-    warn,
 )
-from searoom.cli.loading import Origin
-from searoom.cli.running import ready
-from searoom.core.errors import require
+from searoom.cli.loading import Origin, load_module
+from searoom.core.errors import UsageError, require
+from searoom.core.offload import in_thread
 from searoom.core.people import OPERATOR
+from searoom.engine.driving import check_ready
 
 if TYPE_CHECKING:
+    from searoom.objectives import Objective
     from searoom.server import Server
 
 app = typer.Typer()
+_DISPLAYS = {"DISPLAY", "WAYLAND_DISPLAY"}
 
 
 @app.command()
 @asynchronous
 async def serve(
     agents: Annotated[
-        list[str], typer.Argument(metavar="AGENT...", help="file.py:name, module:name, or a demo's name.")
+        list[str],
+        typer.Argument(
+            metavar="AGENT...", help="file.py:name or module:name, of an agent or an objective; or a demo."
+        ),
     ],
     host: Annotated[str, typer.Option(metavar="ADDRESS", help="Where to listen.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8000,
@@ -46,6 +55,12 @@ async def serve(
         float, typer.Option(min=0, metavar="SECONDS", help="How long runs get to finish on SIGTERM.")
     ] = 25.0,
     link: Annotated[bool, typer.Option(help="Print a link that signs you in as an operator.")] = True,
+    temporal: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Hand runs to workers, and drive none here.")
+    ] = None,
+    queue: Annotated[
+        str, typer.Option(metavar="NAME", help="With --temporal: the workers' queue.")
+    ] = "searoom",
     user: UserOption = None,
     role: RoleOption = None,
     model: ModelOption = None,
@@ -53,25 +68,71 @@ async def serve(
 ) -> None:
     """Serve agents: an API, a console, the OpenAI chat protocol and MCP."""
     module = require("searoom.server.app", "serve")
-    loaded = [ready(Origin(agent, model)) for agent in agents]
+    loaded, objectives = _load(agents, model)
     async with open_runtime(store, create=True) as runtime:
         server = module.Server(
-            loaded,
-            runtime.journal,
+            *(loaded, runtime.journal),
+            objectives=objectives,
             hosts=[host, *(allow_host or ())],
             rate=rate,
             max_body=max_body,
             grace=grace,
+            temporal=temporal,
+            queue=queue,
         )
-        await listen(server, host, port, person(user, [OPERATOR, *(role or ())]) if link else None)
+        await _listen(server, host, port, person(user, [OPERATOR, *(role or ())]) if link else None)
 
 
-async def listen(server: Server, host: str, port: int, user: User | None, *, browse: bool = False) -> None:
+def _load(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+    from searoom.objectives import Objective
+
+    agents, objectives = [], []
+    for reference in dict.fromkeys(references):
+        place, _, name = reference.rpartition(":")
+        found = getattr(load_module(place), name, None) if place and name.isidentifier() else None
+        if isinstance(found, Objective):
+            if model:
+                raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
+            objectives.append(found)
+        else:
+            agents.append(
+                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
+            )
+    for agent in (*agents, *(each.agent for each in objectives)):
+        check_ready(agent)
+    return agents, objectives
+
+
+async def serve_demos(store: str | None, model: str | None) -> None:
+    """Run the demos, and open the console on what they did."""
+    module = require("searoom.server.app", "serve")
+    from searoom.server import tour
+
+    async with open_runtime(store, create=True) as runtime:
+        say("Running the demos, to have something to look at.")
+        agents, objectives = await tour.prepare(runtime, model)
+        await _listen(
+            module.Server(agents, runtime.journal, objectives=objectives),
+            "127.0.0.1",
+            0,
+            tour.GUIDE,
+            browse=True,
+        )
+
+
+async def _listen(server: Server, host: str, port: int, user: User | None, *, browse: bool = False) -> None:
     async with require("searoom.server.listener", "serve").listening(server, host, port) as listener:
-        say(f"Serving {', '.join(server.agents)} at {listener.url}")
+        say(f"Serving {', '.join([*server.agents, *server.pursued])} at {listener.url}")
         if user:
             address = await server.tokens.link(user, listener.url)
             say(f"Sign in as {user.id} (one use, within an hour): {address}")
         say("For programs, make a token with `searoom tokens create USER`. Ctrl-C stops the server.")
+        # With no display, Python would start a text browser in this terminal.
+        if (
+            user
+            and browse
+            and sys.stdout.isatty()
+            and (sys.platform != "linux" or _DISPLAYS & os.environ.keys())
+        ):
+            await in_thread(partial(webbrowser.open, await server.tokens.link(user, listener.url)))
         await listener.stopped
-    warn("Stopped.")

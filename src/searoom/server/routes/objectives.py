@@ -1,14 +1,14 @@
-"""Objectives, which are for operators and for their owners, and the events that they listen for."""
+"""Objectives, which are for operators and their owners; the events that they listen for; and the audit."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header
 
 from searoom.core.errors import Forbidden, NotFound
-from searoom.objectives import Progress
+from searoom.objectives import Audit, Progress, audit
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Body, Id, Shape, Text, Value
-from searoom.server.visit import Caller
+from searoom.server.visit import Caller, Operator
 
 router = APIRouter(prefix="/api", tags=["objectives"])
 SENDER = "events"
@@ -31,6 +31,13 @@ class Queued(Shape):
 
 class Why(Body):
     reason: Text = ""
+
+
+@router.get("/audit/{agent:path}")
+async def get_audit(caller: Operator, agent: Id) -> Audit:
+    """Where an agent's agency lives, with its objective if it has one, on the evidence of its latest runs."""
+    pursued = {objective.agent.name: objective for objective in caller.server.pursued.values()}
+    return await audit(pursued.get(agent) or caller.agent(agent), caller.runtime)
 
 
 @router.post("/events", status_code=202)

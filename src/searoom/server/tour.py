@@ -1,0 +1,58 @@
+"""Real runs of the demos, for a first look at the console. Preparing a store again adds none."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from searoom import Agent, Policy, Runtime, User
+from searoom.core.people import OPERATOR
+from searoom.examples import DEMOS
+from searoom.objectives import Objective
+
+GUIDE = User("you", [OPERATOR, "finance"])
+_REFUNDS: list[dict[str, Any]] = [
+    {
+        "id": "refunds-need-finance",
+        "tools": ["refund"],
+        "ask": "args.used_in != 'unknown'",
+        "approvers": {"roles": ["finance"]},
+        "reason": "Finance approves each refund that rests on the customer's word.",
+    },
+    {
+        "id": "no-refund-on-a-guess",
+        "tools": ["refund"],
+        "deny": "args.used_in == 'unknown'",
+        "reason": "Where it was used must be known.",
+    },
+]
+_CARDS = (
+    ("dana", DEMOS["cards"].message),
+    ("dana", "Compare Larder Plus and Compass Duo"),
+    ("eli", "Which cards have no annual fee?"),
+)
+_CLAIMS = (
+    ("ann", DEMOS["warranty"].message, 2),
+    ("ben", "The toaster from order W-2077 is broken. Can I have a refund?", 1),
+    ("cleo", DEMOS["warranty"].message, 0),
+)
+"""Each with how many of its requests have been decided."""
+
+
+async def prepare(runtime: Runtime, model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+    cards = DEMOS["cards"].build(model, {})
+    warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy(_REFUNDS))
+    for number, (name, message) in enumerate(_CARDS, 1):
+        if not await runtime.journal.info(run_id := f"demo-cards-{number}"):
+            await runtime.run(cards, message, user=User(name), run_id=run_id, thread=f"demo-{name}")
+    for number, (name, message, decided) in enumerate(_CLAIMS, 1):
+        if await runtime.journal.info(run_id := f"demo-warranty-{number}"):
+            continue
+        run = await runtime.run(warranty, message, user=User(name), run_id=run_id)
+        for _ in range(decided):
+            for request in run.pending:
+                if request.kind == "question":
+                    await runtime.answer(request.id, "At home", by=run.user)
+                else:
+                    await runtime.approve(request.id, by=User("fay", ["finance"]))
+            run = await runtime.resume(run_id)
+    return [cards, warranty], []
