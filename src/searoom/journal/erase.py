@@ -17,9 +17,18 @@ from searoom.core.people import User
 from searoom.core.store import LEASE, Database, Journal, RunInfo, Sql
 from searoom.core.values import canonical, digest
 
-BY_USER = ("results", "vault", "memories", "memory_backlog", "playbook_runs", "playbook_sources", "tokens")
+BY_USER = (
+    "results",
+    "vault",
+    "memories",
+    "memory_backlog",
+    "playbook_runs",
+    "playbook_sources",
+    "tokens",
+    "chats",
+)
 """Tables with a `user_id`."""
-BY_RUN = ("results", "playbook_runs")
+BY_RUN = ("results", "playbook_runs", "chats")
 """Tables with a `run_id`, whose rows go when the run does."""
 PATIENCE = 10.0
 
