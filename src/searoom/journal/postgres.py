@@ -7,17 +7,18 @@ but never an intent or a person's decision, and the run's writer notices at its 
 from __future__ import annotations
 
 import asyncio
+import logging
 import re
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import lru_cache
 from typing import Any
-from weakref import WeakSet
+from weakref import WeakSet, WeakValueDictionary
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg_pool import AsyncConnectionPool
+from psycopg_pool import AsyncConnectionPool, PoolTimeout
 
 from searoom.core.errors import StoreError, StoreUnavailable, UsageError
 from searoom.core.secrets import scrub
@@ -27,7 +28,14 @@ from searoom.journal import schema
 
 PATIENCE = 30.0
 CONNECTIONS = 10
+IDLE_SECONDS = 5
+"""The server ends a transaction that is silent for this long, so that a frozen process keeps no locks."""
 _CHANNEL = "searoom"
+# Without these, a server that vanishes with its machine is not missed for two hours.
+_NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
+_REFUSED = re.compile(r"authentication failed|no password supplied|pg_hba\.conf|does not exist|not permitted")
+_IMPATIENT = f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'"
+log = logging.getLogger("searoom")
 _Connection = psycopg.AsyncConnection[Row]
 
 
@@ -36,27 +44,36 @@ class Postgres:
     path = None
 
     def __init__(self, url: str) -> None:
+        size = re.search(r"(?<=[?&])pool_size=([^&]*)&?", url)
+        if size and not re.fullmatch(r"[1-9][0-9]{0,3}", size[1]):
+            raise UsageError("The pool_size in the store's URL must be a whole number from 1 to 9999.")
+        url = url.replace(size[0], "").rstrip("?&") if size else url
         try:
             parts = conninfo_to_dict(url)
         except psycopg.Error:
+            parts = None
+        # An unescaped "@" or "/" makes a part of the password pass for the host, which errors name.
+        if parts is None or any("@" in str(parts.get(each)) for each in ("host", "port", "dbname")):
             raise UsageError(
-                "The store's URL is malformed. Write postgresql://user:password@host/database."
-            ) from None
+                "The store's URL is malformed. Write postgresql://user:password@host/database,"
+                ' with "@", "/" and "%" in the password as %40, %2F and %25.'
+            )
         self._url, self._password = url, str(parts.get("password") or "")
         self.name = f"The store at {parts.get('host', 'localhost')}/{parts.get('dbname', '')}"
-        self._settings: dict[str, Any] = {
-            "autocommit": True,
-            "connect_timeout": parts.get("connect_timeout", 10),
-        }
+        self._settings: dict[str, Any] = {key: parts.get(key, value) for key, value in _NETWORK.items()}
+        self._settings["autocommit"] = True
         self._pool: AsyncConnectionPool[_Connection] = AsyncConnectionPool(
             url,
             kwargs=self._settings,
             min_size=1,
-            max_size=CONNECTIONS,
-            timeout=PATIENCE,
-            reconnect_timeout=2,
+            max_size=int(size[1]) if size else CONNECTIONS,
+            reconnect_timeout=1,
+            reconnect_failed=self._report_outage,
             open=False,
         )
+        self._turns = asyncio.Semaphore(self._pool.max_size)
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._down = False
         self._watches: dict[str, WeakSet[_Watch]] = {}
         self._listener: asyncio.Task[None] | None = None
 
@@ -83,7 +100,7 @@ class Postgres:
     async def _migrate(self, connection: _Connection) -> None:
         """Under a lock and in one transaction, so that processes that start together migrate once."""
         async with connection.transaction():
-            await connection.execute(_locking("migrations").encode())
+            await connection.execute(f"{_IMPATIENT}; {_locking('migrations')}".encode())
             version = await self._version(connection)
             if not version:
                 await connection.execute("CREATE TABLE searoom_format AS SELECT 0 AS version")
@@ -97,30 +114,58 @@ class Postgres:
             return StoreError(
                 f"{self.name} holds another program's tables ({cause}). Give Searoom its own database."
             )
-        if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08")[:2] in ("08", "57"):
+        if error.sqlstate is None and _REFUSED.search(cause):
+            return StoreError(
+                f"{self.name} refused the connection ({cause}). Check the URL's user, password and database."
+            )
+        if _may_pass(error):
             return StoreUnavailable(f"{self.name} cannot be reached ({cause}). Check the server and the URL.")
         return StoreError(f"{self.name} failed: {cause}")
 
+    def _report_outage(self, pool: object) -> None:
+        if not self._down:
+            log.warning("%s cannot be reached. Waiting for it.", self.name)
+        self._down = True
+
     @asynccontextmanager
     async def _session(
-        self, opening: str, params: tuple[Any, ...]
+        self, opening: str, params: tuple[Any, ...], lock: str = ""
     ) -> AsyncIterator[tuple[_Session, list[Row]]]:
         """A connection on which `opening`, which changes nothing, has run. A restart leaves dead ones."""
         deadline = time.monotonic() + PATIENCE
         try:
-            while True:
-                async with self._pool.connection() as connection:
-                    session = _Session(connection)
+            async with AsyncExitStack() as held:
+                await self._take_turn(held, lock)
+                while True:
+                    session = None
                     try:
-                        rows = await session.execute(opening, *params)
-                    except psycopg.OperationalError:
-                        if connection.broken and time.monotonic() < deadline:
-                            continue
-                        raise
-                    yield session, rows
-                    return
+                        async with self._pool.connection(timeout=1) as connection:
+                            rows = await _Session(connection).execute(opening, *params)
+                            session, self._down = _Session(connection), False
+                            yield session, rows
+                            return
+                    except psycopg.Error as error:
+                        # The pool reconnects only when it is asked anew, so it is asked each second.
+                        unused = session is None and (isinstance(error, PoolTimeout) or connection.closed)
+                        if not unused or time.monotonic() > deadline:
+                            raise
         except psycopg.Error as error:
             raise self._failure(error) from None
+
+    async def _take_turn(self, held: AsyncExitStack, lock: str) -> None:
+        """Those who want one lock queue here, where they take up no connection."""
+        try:
+            async with asyncio.timeout(PATIENCE):
+                if lock:
+                    await held.enter_async_context(self._locks.setdefault(lock, asyncio.Lock()))
+                await held.enter_async_context(self._turns)
+        except TimeoutError:
+            if self._down:
+                raise PoolTimeout(f"no connection for {PATIENCE:g} s") from None
+            raise StoreUnavailable(
+                f"{self.name} is too busy: its {self._pool.max_size} connections, or a lock, stayed taken for"
+                f" {PATIENCE:g} s. Run less at once, or raise ?pool_size= in its URL."
+            ) from None
 
     async def execute(self, statement: str, *params: Any) -> list[Row]:
         if not statement.lstrip().startswith("SELECT"):
@@ -133,11 +178,11 @@ class Postgres:
     async def transaction(self, lock: str = "", *, lazy: bool = False) -> AsyncIterator[_Session]:
         # The pool commits when the block ends, or rolls back if it raises.
         opening = (
-            "BEGIN"
+            f"BEGIN; {_IMPATIENT}"
             + ("; SET LOCAL synchronous_commit = off" if lazy else "")
             + (f"; {_locking(lock)}" if lock else "")
         )
-        async with self._session(opening, ()) as (session, _):
+        async with self._session(opening, (), lock) as (session, _):
             yield session
 
     async def sync(self) -> None:
@@ -195,6 +240,13 @@ class _Watch:
             async with asyncio.timeout(max(poll, 1.0)):
                 await self.changed.wait()
         self.changed.clear()
+
+
+def _may_pass(error: psycopg.Error) -> bool:
+    """A lost connection, a server that is stopping or full, a deadlock, or a transaction that stood idle."""
+    if error.sqlstate is None:
+        return isinstance(error, psycopg.OperationalError)
+    return error.sqlstate.startswith(("08", "57", "53300", "40P01", "25P03"))
 
 
 def _locking(lock: str) -> str:

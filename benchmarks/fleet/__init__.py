@@ -1,0 +1,1 @@
+"""Runs with writes and approvals on three workers, through kills, a freeze and database restarts."""
