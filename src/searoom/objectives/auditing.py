@@ -1,4 +1,4 @@
-"""Says where an agent's agency lives. Each answer rests on its configuration or its journal, or is unknown."""
+"""Says where an agent's agency lives. An answer rests on its configuration or journal, or is unknown."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from searoom.objectives import ledger
 from searoom.objectives.definition import Objective
 from searoom.objectives.ledger import Entry, Head, Progress
 from searoom.objectives.triggers import On
-from searoom.objectives.turn import Turn, cancel_open, escalation_id, halt
+from searoom.objectives.turn import Runner, Turn, cancel_open, escalation_id, halt
 from searoom.run import Run
 from searoom.runtime import Runtime
 
@@ -31,6 +31,7 @@ class Objectives:
 
     Args:
         clock: Gives the Unix time, for triggers, budgets and the measure's history.
+        run: In place of `runtime.run`, to have workers drive the runs. It need not wait for them.
     """
 
     def __init__(
@@ -39,8 +40,10 @@ class Objectives:
         objectives: Iterable[Objective] = (),
         *,
         clock: Callable[[], float] = time.time,
+        run: Runner | None = None,
     ) -> None:
         self._runtime, self._clock, self._declared = runtime, clock, False
+        self._run = run or runtime.run
         self._defined: dict[str, Objective] = {}
         for each in [objectives] if isinstance(objectives, Objective) else objectives:
             if not isinstance(each, Objective):
@@ -77,7 +80,7 @@ class Objectives:
 
     async def _turn(self, name: str) -> list[Run]:
         async with self._turns[name]:
-            return await Turn(self._runtime, self._defined[name], self._clock).take()
+            return await Turn(self._runtime, self._defined[name], self._clock, self._run).take()
 
     async def watch(self, poll: float = 1.0, on_run: Callable[[Run], object] | None = None) -> None:
         """Tick every `poll` seconds, until each objective has stopped. Errors are logged and tried again."""

@@ -8,7 +8,7 @@ transaction that moves `seen`. While a row is `running`, every process drives th
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
@@ -30,11 +30,15 @@ FAILURES = 3
 MAX_STATE = 1_000_000
 SKEW = 2.0
 """How far the clocks of the machines on one store may differ, in seconds."""
+Runner = Callable[..., Awaitable[Run]]
 ENDED = ("done", "failed", "cancelled")
 
 
 class Turn:
-    def __init__(self, runtime: Runtime, objective: Objective, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, runtime: Runtime, objective: Objective, clock: Callable[[], float], run: Runner
+    ) -> None:
+        self.run = run
         self.runtime, self.objective, self.clock = runtime, objective, clock
         self.name, self.journal, self.db = objective.name, runtime.journal, runtime.journal.db
         self.horizon = float(clock())
@@ -47,6 +51,8 @@ class Turn:
         await self._judge()
         while run_id := await self._next():
             await self._drive(run_id)
+            if self.runs[run_id].status == "running":
+                break  # Someone else drives it, and a later tick reads it.
             await self._judge()
         return list(self.runs.values())
 
@@ -269,7 +275,7 @@ class Turn:
         if await self.journal.info(run_id):  # The goal or the owner may have changed since it began.
             begun = await self.runtime.get(run_id)
             message, user = begun.message, begun.user
-        self.runs[run_id] = await self.runtime.run(
+        self.runs[run_id] = await self.run(
             objective.agent, message, user=user, run_id=run_id, labels={**objective.labels, LABEL: label}
         )
         await self._absorb(run_id)
