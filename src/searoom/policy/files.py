@@ -6,7 +6,7 @@ import codecs
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,7 @@ from searoom.core.errors import UsageError, suggest
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 100_000
-_QUOTE = " Put a condition in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
+_QUOTE = " Put text in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
 _MISREAD = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d\d?)+(\.\d*)?)")
 
 
@@ -45,37 +45,41 @@ def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
 
 
 def read_yaml(path: str | os.PathLike[str]) -> Any:
+    with within(str(path)):
+        return parse_yaml(read_text(path))
+
+
+def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.get_single_data()) -> Any:
+    """`build` gets the loader, for a reader that wants line numbers or several documents."""
     import yaml
 
-    with within(str(path)):
-        text = _text(path)
-        try:
-            if "\t" in text and text.lstrip().startswith('{\n\t"'):
-                text = json.dumps(json.loads(text, object_pairs_hook=_unique), ensure_ascii=False)
-            loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-            _inspect(yaml.parse(text, loader))
-            return yaml.load(text, loader)
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UsageError(f"line {line} is not valid YAML: {error.problem}.{_QUOTE}") from None
-        except (yaml.YAMLError, ValueError, RecursionError) as error:
-            raise UsageError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from None
+    try:
+        if "\t" in text and text.lstrip().startswith('{\n\t"'):
+            text = json.dumps(json.loads(text, object_pairs_hook=unique), ensure_ascii=False)
+        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        _inspect(yaml.parse(text, loader))
+        return build(loader(text))
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UsageError(f"line {line} is not valid YAML: {error.problem}.{_QUOTE}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise UsageError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise UsageError("a key is given twice.")
     return found
 
 
-def _text(path: str | os.PathLike[str]) -> str:
+def read_text(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> str:
     try:
         with open(os.path.expanduser(path), "rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read(limit + 1)
     except (OSError, TypeError, ValueError) as error:
         raise UsageError(f"the file cannot be read: {getattr(error, 'strerror', error)}.") from None
-    if len(data) > MAX_BYTES:
-        raise UsageError(f"the file is larger than {MAX_BYTES:,} bytes.")
+    if len(data) > limit:
+        raise UsageError(f"the file is larger than {limit:,} bytes.")
     if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         encodings = ["utf-32"]
     elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
