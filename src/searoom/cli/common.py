@@ -40,6 +40,9 @@ AgentOption = Annotated[
     str | None,
     typer.Option("--agent", metavar="AGENT", help="file.py:name or module:name, for a run started in code."),
 ]
+ThreadOption = Annotated[
+    str | None, typer.Option("--thread", metavar="ID", help="Go on with this conversation, or start it.")
+]
 RunArgument = Annotated[str, typer.Argument(metavar="RUN", help="A run's id, or the start of it.")]
 
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")

@@ -10,8 +10,8 @@ from typing import Any, Unpack
 from searoom import Agent, Run, Runtime, User
 from searoom.cli import report, views
 from searoom.cli.common import open_runtime
-from searoom.cli.loading import Origin
-from searoom.cli.views import JsonView, View
+from searoom.cli.loading import Origin, within
+from searoom.cli.views import JsonView, View, choose_view
 from searoom.core.errors import UsageError
 from searoom.runtime import RunOptions
 
@@ -32,6 +32,28 @@ async def run_once(
     async with open_runtime(store, [agent], create=True) as runtime:
         run = await runtime.start(agent, message, **options)
         return await conclude(runtime, run.id, views.follow(runtime, run.id, view), view, run.user, store)
+
+
+async def converse(origin: Origin, user: User, thread: str | None, store: str | None) -> None:
+    from searoom.cli.chat import Chat, piped_lines
+
+    with within(origin):
+        agent, view = ready(origin), choose_view()
+    async with open_runtime(store, [agent], create=True) as runtime:
+        conversation = Chat(runtime, agent, origin, user, thread, view)
+        with within(origin):
+            if not (view.live and sys.stdin.isatty()):
+                await conversation.hold(piped_lines())
+                return
+            from searoom.cli.asking import Asker
+            from searoom.cli.keyboard import typed_lines
+
+            conversation.asker = Asker(runtime, user, view)
+            view.note(f"{agent.name}, in {origin.folder}. Ctrl-C stops a step, and Ctrl-D leaves.")
+            await conversation.hold(typed_lines(conversation))
+        if await runtime.runs(thread=conversation.thread, limit=1):
+            again = f"chat --thread {conversation.thread}" + (f" --user {user.id}" * (user.id != "local"))
+            view.note(f"{conversation.status}\nTo go on: {report.command(again, store)}")
 
 
 async def conclude(

@@ -1,4 +1,4 @@
-"""Commands that start an agent: `run`, `chat` and `demo`."""
+"""Commands that start an agent: `run` and `chat`."""
 
 from __future__ import annotations
 
@@ -17,24 +17,20 @@ from searoom.cli.common import (
     ModelOption,
     RoleOption,
     StoreOption,
+    ThreadOption,
     UserOption,
     asynchronous,
     open_runtime,
     person,
-    say,
 )
-from searoom.cli.loading import Origin, origin_of, within
-from searoom.cli.running import ready, run_once
+from searoom.cli.loading import Origin, origin_of
+from searoom.cli.running import converse, ready, run_once
 from searoom.cli.views import choose_view
-from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.core.errors import NotFound, UsageError
 from searoom.core.store import anothers_thread
-from searoom.examples import DEMOS
 
 app = typer.Typer()
 MAX_ATTACHMENT = 20_000_000
-ThreadOption = Annotated[
-    str | None, typer.Option("--thread", metavar="ID", help="Go on with this conversation, or start it.")
-]
 _AGENT = "file.py:name, module:name, or a demo's name."
 
 
@@ -128,7 +124,7 @@ async def chat(
         raise UsageError(
             "--policy, --mcp, --skills and --host are for the built-in assistant. Leave out AGENT."
         )
-    await _converse(origin, who, thread, store)
+    await converse(origin, who, thread, store)
 
 
 async def _earlier(runtime: Runtime, asked: Origin, user: User, thread: str | None) -> tuple[Origin, str]:
@@ -144,74 +140,3 @@ async def _earlier(runtime: Runtime, asked: Origin, user: User, thread: str | No
     if thread is None:
         raise NotFound("There is no earlier conversation to continue. Leave out --continue.")
     return asked, thread
-
-
-async def _converse(origin: Origin, user: User, thread: str | None, store: str | None) -> None:
-    from searoom.cli.chat import Chat, piped_lines
-
-    with within(origin):
-        agent, view = ready(origin), choose_view()
-    async with open_runtime(store, [agent], create=True) as runtime:
-        conversation = Chat(runtime, agent, origin, user, thread, view)
-        with within(origin):
-            if not (view.live and sys.stdin.isatty()):
-                await conversation.hold(piped_lines())
-                return
-            from searoom.cli.asking import Asker
-            from searoom.cli.keyboard import typed_lines
-
-            conversation.asker = Asker(runtime, user, view)
-            view.note(f"{agent.name}, in {origin.folder}. Ctrl-C stops a step, and Ctrl-D leaves.")
-            await conversation.hold(typed_lines(conversation))
-        if await runtime.runs(thread=conversation.thread, limit=1):
-            again = f"chat --thread {conversation.thread}" + (f" --user {user.id}" * (user.id != "local"))
-            view.note(f"{conversation.status}\nTo go on: {report.command(again, store)}")
-
-
-@app.command(epilog="Demos: " + "; ".join(f"{name} {each.summary}" for name, each in DEMOS.items()) + ".")
-@asynchronous
-async def demo(
-    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "cards",
-    message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="Default: an example.")] = None,
-    model: ModelOption = None,
-    catalog: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For cards: your own, as CSV or JSON.")
-    ] = None,
-    planner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For warranty: adaptive, or flat, which never asks.")
-    ] = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
-    talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
-    thread: ThreadOption = None,
-    user: UserOption = None,
-    role: RoleOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
-) -> int:
-    """Run an example application. It needs no model and no key."""
-    if message is None and " " in name:
-        name, message = "cards", name
-    if name not in DEMOS:
-        raise NotFound(f'There is no demo "{name}".{suggest(name, DEMOS)}')
-    options = {"catalog": catalog and catalog.absolute(), "planner": planner}
-    origin = Origin(name, model, {option: str(value) for option, value in options.items() if value})
-    if talk and (as_json or message is not None):
-        raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
-    if talk:
-        await _converse(origin, person(user, role), thread, store)
-        return 0
-    agent, view = ready(origin), choose_view(as_json)
-    if agent.model is None:
-        (view.note if view.live or as_json else say)(
-            "No model: this runs on rules and templates. Add --model for requests that the rules cannot read."
-        )
-    if message is None:
-        message, explain = DEMOS[name].message, True
-        if not as_json:
-            say(f"\n› {message}\n")
-    ended = await run_once(
-        agent, message, store, view, user=person(user, role), thread=thread, labels=origin.labels
-    )
-    if explain and not as_json:
-        say(f"\n{ended.explain()}")
-    return report.exit_status(ended)

@@ -1,0 +1,77 @@
+"""Runs the example applications."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from searoom.cli import report
+from searoom.cli.common import (
+    JsonOption,
+    ModelOption,
+    RoleOption,
+    StoreOption,
+    ThreadOption,
+    UserOption,
+    asynchronous,
+    person,
+    say,
+)
+from searoom.cli.loading import Origin
+from searoom.cli.running import converse, ready, run_once
+from searoom.cli.views import choose_view
+from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.examples import DEMOS
+
+app = typer.Typer()
+
+
+@app.command(epilog="Demos: " + "; ".join(f"{name} {each.summary}" for name, each in DEMOS.items()) + ".")
+@asynchronous
+async def demo(
+    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "cards",
+    message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="Default: an example.")] = None,
+    model: ModelOption = None,
+    catalog: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For cards: your own, as CSV or JSON.")
+    ] = None,
+    planner: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For warranty: adaptive, or flat, which never asks.")
+    ] = None,
+    explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
+    talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
+    thread: ThreadOption = None,
+    user: UserOption = None,
+    role: RoleOption = None,
+    store: StoreOption = None,
+    as_json: JsonOption = False,
+) -> int:
+    """Run an example application. It needs no model and no key."""
+    if message is None and " " in name:
+        name, message = "cards", name
+    if name not in DEMOS:
+        raise NotFound(f'There is no demo "{name}".{suggest(name, DEMOS)}')
+    options = {"catalog": catalog and catalog.absolute(), "planner": planner}
+    origin = Origin(name, model, {option: str(value) for option, value in options.items() if value})
+    if talk and (as_json or message is not None):
+        raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
+    if talk:
+        await converse(origin, person(user, role), thread, store)
+        return 0
+    agent, view = ready(origin), choose_view(as_json)
+    if agent.model is None:
+        (view.note if view.live or as_json else say)(
+            "No model: this runs on rules and templates. Add --model for requests that the rules cannot read."
+        )
+    if message is None:
+        message, explain = DEMOS[name].message, True
+        if not as_json:
+            say(f"\n› {message}\n")
+    ended = await run_once(
+        agent, message, store, view, user=person(user, role), thread=thread, labels=origin.labels
+    )
+    if explain and not as_json:
+        say(f"\n{ended.explain()}")
+    return report.exit_status(ended)
