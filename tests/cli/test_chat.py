@@ -169,3 +169,13 @@ async def test_what_models_and_tools_write_is_never_markup_or_an_escape():
     view.request(Request("r:1", "approval", text, "", "ann", "echo", {"words": text}, preview=text))
     assert screen.getvalue().count("[bold]a[/bold] <b> :smile: \\x1b]0;title\\x07 &#27;") == 5
     assert "\x1b" not in screen.getvalue()
+
+
+def test_a_whole_request_id_is_no_prefix_of_another(cli, ledger, tmp_path):
+    many = "[call('refund', order=str(n), amount=50) for n in range(1, 11)]"
+    (tmp_path / "many.py").write_text(
+        f"from shop import *\nagent = agent.replace(model=FunctionModel(lambda request: {many}))"
+    )
+    cli("run", "many.py:agent", "Go", "--id", "r", "--thread", "t")
+    cli("chat", "--thread", "t", stdin="/approve r:1\n/approve r:1\n")
+    assert ledger() == ["refund 1 50"]

@@ -197,7 +197,9 @@ class Chat:
             await self._resume(run_id)
 
     async def _on_approve(self, prefix: str) -> None:
-        ids = [request.id for request in await self._approvals() if request.id.startswith(prefix)]
+        # A whole id is never a prefix: `r:1` must not decide `r:10`.
+        fits = str.__eq__ if prefix.rpartition(":")[2].isdigit() and ":" in prefix else str.startswith
+        ids = [request.id for request in await self._approvals() if fits(request.id, prefix)]
         request_id = only(ids, "request", prefix, "/pending shows them.")
         await self.runtime.approve(request_id, by=self.user)
         await self._resume(request_id.rpartition(":")[0])
