@@ -101,8 +101,10 @@ async def test_urls_are_spelled_as_in_sqlalchemy(url, tmp_path, monkeypatch):
     assert (tmp_path / "deep/er/a.db").stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.parametrize("url", ["sqlite://a.db", "mysql://ann:hunter2hunter2@db/x", "sqlite:///."])
+@pytest.mark.parametrize(
+    "url", ["sqlite://a.db", "mysql://ann:hunter2hunter2@db/x", "sqlite:///.", "sqlite:///a.db?timeout=5"]
+)
 async def test_a_bad_url_says_what_to_write(url):
-    with pytest.raises(SearoomError, match="sqlite:///|Name a file") as raised:
+    with pytest.raises(SearoomError, match="sqlite:///|Name a file|End it at") as raised:
         await agent.run("hi", store=url)
     assert "hunter2" not in str(raised.value)

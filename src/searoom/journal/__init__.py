@@ -25,6 +25,8 @@ async def open_journal(url: str | PathLike[str]) -> Journal:
     if scheme == "sqlite":
         from searoom.journal.sqlite import Sqlite
 
+        if found and "?" in rest:
+            raise UsageError(f'The store "{url}" has options, which Searoom sets itself. End it at the "?".')
         if not rest.startswith("/") or rest == "/":
             raise UsageError(f'The store "{url}" names no file. {_FORMS}')
         return SqlJournal(await Sqlite(rest[1:]).open())

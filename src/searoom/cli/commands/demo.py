@@ -42,6 +42,7 @@ async def demo(
     ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
     talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
+    serve: Annotated[bool, typer.Option("--serve", help="Open the console on runs of the demos.")] = False,
     thread: ThreadOption = None,
     user: UserOption = None,
     role: RoleOption = None,
@@ -49,6 +50,11 @@ async def demo(
     as_json: JsonOption = False,
 ) -> int:
     """Run an example application. It needs no model and no key."""
+    if serve:
+        from searoom.cli.commands.serve import serve_demos
+
+        await serve_demos(store, model)
+        return 0
     if message is None and " " in name:
         name, message = "cards", name
     if name not in DEMOS:
