@@ -53,7 +53,7 @@ async def learn(runtime: Runtime, agent: AgentSpec) -> Report:
         [(latest,)] = await db.execute("SELECT max(key) FROM playbook_runs WHERE agent = ?", agent.name)
         live = await shelf.parts((await shelf.version(head.live)).parts.get(learner.name, ()))
         asked = head.asked.get(learner.name, 0)
-        candidate = await learner.propose(Desk(runtime, agent, shelf, live, asked))
+        candidate = await learner.propose(Desk(runtime, agent, shelf, live, asked, bool(learning.signals)))
         if isinstance(candidate, str):
             missing.append(f"{learner.name.capitalize()}: {candidate}.")
             continue

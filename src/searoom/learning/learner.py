@@ -22,6 +22,8 @@ class Desk:
     """The live version's parts of this learner's kind."""
     asked: int
     """The key of the latest run that it had seen when it last made a candidate."""
+    scored: bool
+    """Whether the agent declares any signal."""
 
 
 @frozen

@@ -9,23 +9,27 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from random import Random
 from weakref import WeakKeyDictionary
 
-from searoom.core.context import Context
+from searoom.core.context import Context, Planner
 from searoom.core.decisions import Decision
 from searoom.core.errors import RunError, UsageError, suggest
 from searoom.core.middleware import Middleware, NextStep, RunHandle
 from searoom.core.store import Database, Journal
 from searoom.core.values import Args
 from searoom.learning.learner import Learner
+from searoom.learning.lessons import Lessons, guidance
 from searoom.learning.promotion import COST, GAIN, REWARD, Promotion, check_range
-from searoom.learning.records import CHOICE, collect
+from searoom.learning.records import CHOICE, ROUTE, collect
 from searoom.learning.review import review
+from searoom.learning.routes import Routes
 from searoom.learning.shelf import Part, Shelf
 from searoom.learning.signals import GUARDS, Signal
 from searoom.learning.strategies import Strategies
 from searoom.planners.consulting import paragraphs
+from searoom.planners.hybrid import HybridPlanner
 
 
 @dataclass(slots=True)
@@ -36,6 +40,14 @@ class _Served:
     serving: Args = field(default_factory=dict)
     parts: dict[int, dict[str, list[Part]]] = field(default_factory=dict)
     runs: int = 0
+
+
+@dataclass(slots=True)
+class _Step:
+    step: NextStep
+
+    async def plan(self, context: Context) -> Decision:
+        return await self.step(context)
 
 
 class Learning(Middleware):
@@ -57,6 +69,8 @@ class Learning(Middleware):
         self,
         *signals: Signal,
         strategies: Strategies | None = None,
+        routes: Routes | None = None,
+        lessons: Lessons | None = None,
         guards: Sequence[str | Signal] = GUARDS,
         promotion: Promotion | None = None,
         owner: str = "",
@@ -66,6 +80,8 @@ class Learning(Middleware):
         _check(signals, guards)
         for name, given, kind in (
             ("strategies", strategies, Strategies),
+            ("routes", routes, Routes),
+            ("lessons", lessons, Lessons),
             ("promotion", promotion, Promotion),
         ):
             if given is not None and not isinstance(given, kind):
@@ -73,8 +89,8 @@ class Learning(Middleware):
         if review_every is not None:
             check_range("Learning", "review_every", review_every, 1, 1_000_000)
         self.signals, self.guards, self.promotion = signals, tuple(guards), promotion or Promotion()
-        self.strategies = strategies
-        self.learners: list[Learner] = [each for each in (strategies,) if each]
+        self.strategies, self.routes, self.lessons = strategies, routes, lessons
+        self.learners: list[Learner] = [each for each in (strategies, routes, lessons) if each]
         self.owner, self.review_every, self.seed = owner, review_every, seed
         self.tools = strategies.tools if strategies else ()
         self._declared = {
@@ -87,19 +103,45 @@ class Learning(Middleware):
             if self._declared:
                 await run.recall("signals", lambda: self._declared)
             choice = run.cache[self] = await run.recall(CHOICE, lambda: self._choose(run, context))
-        guidance, grounds = "", f"playbook version {choice['version']}"
+        planner, advice, grounds = run.agent.planner, "", f"playbook version {choice['version']}"
         if self.strategies and (name := choice.get("strategy")):
             if (way := self.strategies.options.get(name)) is None:
                 raise RunError(
                     f'This run follows the strategy "{name}", which is no longer listed. Restore it.'
                 )
-            guidance, proceed = (way, proceed) if isinstance(way, str) else ("", way.plan)
+            if isinstance(way, str):
+                advice = way
+            else:
+                planner, proceed = way, way.plan
             context = replace(context, notes={**context.notes, "strategy": name})
             grounds += f": strategy {name}, drawn with probability {choice['probability']:.2f}"
-        if guidance:
-            context = replace(context, instructions=paragraphs(context.instructions, guidance))
+        if advice := paragraphs(advice, guidance(choice.get("lessons", ()))):
+            context = replace(context, instructions=paragraphs(context.instructions, advice))
+        if self.routes and not context.steps:
+            proceed = self._routed(self.routes, run, choice, planner, proceed)
         decision = await proceed(context)
         return decision if context.steps else replace(decision, evidence=(*_texts(decision), grounds))
+
+    def _routed(
+        self, routes: Routes, run: RunHandle, choice: Args, planner: Planner, proceed: NextStep
+    ) -> NextStep:
+        """Rules that people wrote come before learned ones, so in a hybrid the router goes second to last."""
+
+        async def routers() -> list[Part | None]:
+            served = await self._current(run)
+            sides = [choice["version"], *(each for each in served.parts if each != choice["version"]), 0]
+            # A version that has stopped being served since this run began has no router.
+            return [next(iter(served.parts.get(side, {}).get("routes", ())), None) for side in sides[:2]]
+
+        routed = partial(routes.plan, run, routers=routers, random=partial(self._random, run, ROUTE))
+        if type(planner) is not HybridPlanner:
+            return partial(routed, planner=proceed)
+        last = _Step(partial(routed, planner=planner.planners[-1].plan))
+        return HybridPlanner(*planner.planners[:-1], last).plan
+
+    def _random(self, run: RunHandle, key: str) -> Random:
+        """The nonce is secret, so a caller cannot pick a side by picking a run's id."""
+        return Random(f"{run.state.started.nonce if self.seed is None else (self.seed, run.id)}/{key}")
 
     async def catch_up(self, journal: Journal, agent: str) -> tuple[int, list[str]]:
         """Read new runs and outcomes, and act on the tests. Returns how many were read, and what was done."""
@@ -107,12 +149,12 @@ class Learning(Middleware):
         return read, await review(journal.db, agent)
 
     async def _choose(self, run: RunHandle, context: Context) -> Args:
-        served = self._served.setdefault(run.journal.db, {}).setdefault(run.agent.name, _Served())
+        served = await self._current(run)
         served.runs += 1
         if self.review_every and served.runs % self.review_every == 0:
             await self.catch_up(run.journal, run.agent.name)
-        await self._refresh(served, run.journal.db, run.agent.name)
-        random = context.random(CHOICE) if self.seed is None else Random(f"{self.seed}/{run.id}")
+            await self._current(run)
+        random = self._random(run, CHOICE)
         choice: Args = {"version": served.serving["live"]}
         # Outcomes attach to real top runs, so no other run could tell a trial anything.
         if served.serving["trial"] and not run.state.started.parent and not run.state.started.dry_run:
@@ -123,12 +165,16 @@ class Learning(Middleware):
         parts = served.parts[choice["version"]]
         if self.strategies:
             choice |= self.strategies.choose(parts.get("strategies", ()), context, random)
+        if self.lessons and (lessons := self.lessons.for_user(parts.get("lessons", ()), run.user.id)):
+            choice["lessons"] = lessons
         return choice
 
-    async def _refresh(self, served: _Served, db: Database, agent: str) -> None:
+    async def _current(self, run: RunHandle) -> _Served:
+        db, agent = run.journal.db, run.agent.name
+        served = self._served.setdefault(db, {}).setdefault(agent, _Served())
         query = "SELECT revision FROM playbooks WHERE agent = ?"
         if await db.execute(query, agent) == [(served.revision,)]:
-            return
+            return served
         async with Shelf.edit(db, agent) as shelf:
             shelf.head.owner = self.owner
         async with db.transaction(f"playbook {agent}") as sql:
@@ -138,6 +184,7 @@ class Learning(Middleware):
                 listed = (await shelf.version(number)).parts
                 parts[number] = {kind: await shelf.parts(ids) for kind, ids in listed.items()}
         served.revision, served.serving, served.parts = revision, serving, parts
+        return served
 
 
 def _texts(decision: Decision) -> Sequence[str]:

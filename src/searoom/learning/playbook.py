@@ -74,7 +74,8 @@ class Playbook:
         await self._read()
         rows = await self._db.execute(
             "SELECT stretch, max(place), max(started), version, count(*), count(reward), avg(reward) FROM ("
-            f" SELECT started, version, reward, row_number() OVER w AS place, ntile({int(points)}) OVER w AS stretch"
+            " SELECT started, version, reward, row_number() OVER w AS place,"
+            f" ntile({int(points)}) OVER w AS stretch"
             " FROM playbook_runs WHERE agent = ? WINDOW w AS (ORDER BY started, key)"
             ") AS placed GROUP BY stretch, version ORDER BY stretch, version",
             self.agent,
@@ -175,7 +176,7 @@ class Playbook:
         async with Shelf.edit(self._db, self.agent) as shelf:
             if (owner := shelf.head.owner) and by.id != owner and OPERATOR not in by.roles:
                 raise Forbidden(
-                    f'{by.id} may not change the playbook of "{self.agent}". It needs {owner}, or an operator.'
+                    f'{by.id} may not change the playbook of "{self.agent}". Ask {owner}, or an operator.'
                 )
             yield shelf
         await self._db.sync()

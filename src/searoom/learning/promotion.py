@@ -1,4 +1,4 @@
-"""The one way from candidate to live version, and back. Nothing here reads a store or knows what is on trial."""
+"""The one way from candidate to live version, and back. It reads no store, nor what is on trial."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from searoom.learning.evidence import Batch, Comparison, Drift, Moments
 GAIN, REWARD, COST = "gain", "reward", "cost"
 HARM = log(200)
 """The evidence that ends a trial for a guard's sake. An innocent candidate meets it once in 200 a guard."""
+DOUBT = log(2)
+"""The evidence of harm that holds a promotion back, however small the harm."""
 
 
 @frozen
@@ -76,6 +78,8 @@ class Trial:
     unit: tuple[str, float] = ("tokens", 0.0)
     """What cost is measured in, and how much of it a run took before."""
     runs: int = 0
+    others: int = 0
+    """Runs of other users, which count towards giving up."""
     audit: float = 0.0
     """The evidence that its router errs more often than its risk allows."""
     metrics: dict[str, Comparison] = field(default_factory=dict)
@@ -98,8 +102,8 @@ class Trial:
 
     @property
     def bar(self) -> float:
-        """Attempt k may err with a chance of alpha / k(k + 1), and those sum to alpha."""
-        return log(self.attempt * (self.attempt + 1) / self.rules.alpha)
+        """Attempt k may err with a chance of 4 alpha / (k + 3)(k + 4), and those sum to alpha."""
+        return log((self.attempt + 3) * (self.attempt + 4) / (4 * self.rules.alpha))
 
     def verdict(self) -> Verdict:
         sure = -log(self.rules.alpha)
@@ -110,14 +114,14 @@ class Trial:
             if guard.higher >= HARM:
                 return Verdict("reject", f"the guard on {name} got worse ({_means(guard)})")
         # Every claim must hold for a promotion, so the guards need no share of alpha.
-        unsure = [name for name, guard in guards.items() if guard.within < sure or guard.higher > 1e-6]
+        unsure = [name for name, guard in guards.items() if guard.within < sure or guard.higher > DOUBT]
         gain = self.metrics.get(GAIN)
         better = gain is not None and gain.higher >= self.bar
         if gain and better and not unsure:
             return Verdict("promote", f"better over {self.runs:,} runs ({_means(gain)})")
         if gain and not better and gain.within >= sure:
             return Verdict("reject", f"no gain worth having in {self.runs:,} runs ({_means(gain)})")
-        if self.runs >= self.rules.max_runs:
+        if self.runs + self.others >= self.rules.max_runs:
             return Verdict("reject", f"still undecided after {self.runs:,} runs")
         if gain and better:
             more = max(self._more(guards[name].purse, sure) for name in unsure)

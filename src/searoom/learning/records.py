@@ -9,16 +9,18 @@ from typing import Any
 
 from searoom.core.errors import NotFound
 from searoom.core.store import Journal, RunInfo
-from searoom.core.values import canonical
+from searoom.core.values import Args, canonical
 from searoom.engine import loading
 from searoom.learning.shelf import Shelf
 from searoom.learning.signals import Signal, measures, reward
 
 CHOICE, ROUTE, TAUGHT = "playbook", "playbook:route", "playbook:taught"
-"""The keys under which a run journals what it was given, what the router made of it, and the planner's word."""
+"""Where a run journals what it was given, what the router made of it, and what the planner decided."""
 OVERLAP = 90.0
 """An event is stamped before it is committed, and perhaps by another machine's clock."""
 AT_ONCE = 500
+GOOD = 0.5
+"""The least reward of a run that went well."""
 
 
 async def collect(
@@ -51,10 +53,11 @@ async def collect(
     return count
 
 
-_UPSERT = """INSERT INTO playbook_runs AS old (run_id, agent, user_id, started, version, trial, kind, strategy,
-    probability, updated, seen, reward, due, metrics, example) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
-    ON CONFLICT (run_id) DO UPDATE SET updated = excluded.updated, seen = excluded.seen, reward = excluded.reward,
-    due = excluded.due, metrics = excluded.metrics, example = excluded.example, news = CASE
+_UPSERT = """INSERT INTO playbook_runs AS old (run_id, agent, user_id, started, version, trial, kind,
+        strategy, probability, updated, seen, reward, due, metrics, example)
+    VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+    ON CONFLICT (run_id) DO UPDATE SET updated = excluded.updated, seen = excluded.seen, due = excluded.due,
+    reward = excluded.reward, metrics = excluded.metrics, example = excluded.example, news = CASE
         WHEN old.news = 2 OR (old.counted > 0 AND old.metrics <> excluded.metrics) THEN 2
         WHEN old.counted = 2 AND old.reward <> coalesce(excluded.reward, -1) THEN 2
         ELSE 1 END
@@ -72,10 +75,10 @@ async def _row(
     if not choice or state.started.dry_run:
         return None
     family = await loading.family(journal, state)
-    metrics = measures([state, *(each for each in family.values() if each is not state)], guards)
+    metrics: Args = measures([state, *(each for each in family.values() if each is not state)], guards)
     example = ""
     if route := state.recalled.get(ROUTE):
-        metrics |= {"route": route}  # type: ignore[dict-item]
+        metrics |= {"route": route}
         if taught := state.recalled.get(TAUGHT):
             metrics |= {"taught": taught["label"]}
             example = json.dumps(

@@ -5,16 +5,18 @@ from __future__ import annotations
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from math import log1p
+from math import log, log1p
 from typing import NamedTuple
 
 from searoom.core.store import Database
 from searoom.core.values import Args
-from searoom.learning.promotion import COST, GAIN, HARM, REWARD, Trial, Watch
+from searoom.learning.promotion import COST, GAIN, REWARD, Trial, Watch
+from searoom.learning.records import GOOD
 from searoom.learning.shelf import Shelf
 
-BATCH = 25
+BATCH = 50
 PAGE = 2000
+UNSAFE = log(1000)
 _COLUMNS = "key, version, trial, reward, metrics, counted, news"
 _NOT_GUARDS = ("dollars", "tokens", "route", "taught")
 
@@ -66,10 +68,11 @@ async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
         if not head.watch.alarm():
             _watch(head.watch, [row for row in rows[start : start + BATCH] if row.version == head.live])
     for row in rows:
-        if row.version == head.live and not row.counted and head.audit < 2 * HARM:
+        if row.version == head.live and not row.counted and head.audit < UNSAFE:
             head.audit = max(0.0, head.audit + _audited(row))
     if trial and trial.stage == "canary":
         own = [row for row in rows if row.trial == trial.version]
+        trial.others += sum(not row.counted and not row.trial for row in rows) if trial.user else 0
         if any(row.news == 2 for row in own):
             # A bet cannot be taken back, so a corrected value means placing them all again.
             trial.runs, trial.audit, trial.metrics = 0, 0.0, {}
@@ -85,6 +88,8 @@ def _audited(row: _Row) -> float:
     if not route or not route["sure"]:
         return 0.0
     wrong = "taught" in row.metrics and row.metrics["taught"] != route["label"]
+    # Where the planner's own choice turned out badly, differing from it is no error.
+    wrong = wrong and (row.reward is None or row.reward >= GOOD)
     return log1p(route["stake"] * (wrong / route["chance"] - route["risk"]))
 
 
@@ -121,7 +126,7 @@ def _try(trial: Trial, rows: Sequence[_Row]) -> None:
 
 async def _roll_back(shelf: Shelf) -> list[str]:
     head = shelf.head
-    unsafe = head.audit >= 2 * HARM
+    unsafe = head.audit >= UNSAFE
     reason = (
         "its routes disagreed with the planner more often than their risk" if unsafe else head.watch.alarm()
     )

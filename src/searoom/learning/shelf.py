@@ -139,16 +139,13 @@ class Shelf:
             f'The playbook of "{self.agent}" has no version {number!r:.50}. It has 1 to {self.head.latest}.'
         )
 
-    async def parts(self, ids: Iterable[str], *, weights: bool = False) -> list[Part]:
-        """Those that have not been erased."""
-        found = []
-        for each in ids:
-            columns = "data, weights" if weights else "data"
-            for data, *rest in await self.sql.execute(
-                f"SELECT {columns} FROM playbook_parts WHERE id = ?", each
-            ):
-                found.append(Part(json.loads(data), bytes(rest[0]) if rest else b"", id=each))
-        return found
+    async def parts(self, ids: Iterable[str]) -> list[Part]:
+        """Those that have not been erased, without their weights."""
+        return [
+            Part(json.loads(data), id=each)
+            for each in ids
+            for (data,) in await self.sql.execute("SELECT data FROM playbook_parts WHERE id = ?", each)
+        ]
 
     async def add(self, changed: str, parts: Sequence[Part | str]) -> Version:
         """A child of the live version, with these as its parts of one kind. A string is a stored part."""

@@ -19,7 +19,7 @@ _OPINIONS = {"approve": 1.0, "reject": 0.0}
 
 @frozen
 class Signal:
-    """An outcome that runs are given, and its range: `Signal("resolved")`, `Signal("hours", best=0, worst=72)`.
+    """An outcome and its range: `Signal("resolved")`, `Signal("hours", best=0, worst=72)`.
 
     The names `approval`, `seconds`, `cost`, `tokens` and `steps` are read from the run, unless recorded.
 

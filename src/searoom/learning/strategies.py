@@ -155,7 +155,7 @@ class Strategies:
 
 
 def _belief(pulls: Sequence[_Pull], usual: float, spread: float) -> tuple[float, float]:
-    """A mean and its error. Inverse weights stop a strategy from taking credit for the times it was in favour."""
+    """A mean and its error. Inverse weights keep good times from being credited to the favourite."""
     if not pulls:
         return usual, spread
     weights = [1 / pull.probability for pull in pulls]
