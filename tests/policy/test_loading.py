@@ -6,7 +6,7 @@ import yaml
 from searoom import Agent, Policy, SearoomError, Toolset
 from searoom.policy import Limit, Rule
 from searoom.testing import ScriptedModel
-from tests.policy.judging import agent, refund, verdict
+from tests.policy.judging import agent, refund, run, verdict
 
 FACTS = {"order": lambda order_id: {"user_id": "ann"}}
 TEXT = """\
@@ -97,7 +97,7 @@ async def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("ask: true\n  approvers: {users: [no]}", "Put it in quotes"),
         ("ask: true\n  approvers: {users: [a, a], quorum: 2}", "can never be met"),
         ("ask: true\n  approvers: {users: [a], self: 'false'}", "true or false"),
-        ("ask: true\n  timeout: 4 hours", "not a duration"),
+        ("ask: true\n  timeout: 4 huors", "not a duration"),
         ("ask: true\n  timeout: -1h", "must be a number from 0"),
         ("ask: true\n  on_timeout: approve", 'needs a "timeout"'),
         ("ask: true\n  timeout: 1h\n  on_timeout: aprove", 'Did you mean "approve"'),
@@ -123,11 +123,19 @@ BOMB = "a: &a [x, x]\n" + "".join(
         ("- id: x", "expected a mapping"),
         ("rules: {id: x}", "must be a list"),
         ("rules: [x]", "rule 1: expected a mapping"),
-        ("rules: [{deny: true}]", 'rule 1: it has no "id"'),
+        ("rules: [{id: '', deny: true}]", 'rule 1: its "id" is empty'),
+        ("rules: [{deny: true}, {deny: usr.id}]", 'rule 2: there is no variable "usr"'),
+        ("limits: [{max: 1}, {max: 2}]", "limit 2: another limit is like it"),
+        ("rules: [{ask: true, approvers: [bob]}]", "{users: [bob]}"),
+        ("rules: [{ask: true, timeout: 2 months}]", "not a duration"),
         ("rules: [{id: x, deny: true}, {id: x, allow: true}]", "same id"),
         ("rules: [{id: x, deny: true}]\nrules: []", 'line 2: the key "rules" is given twice'),
         ("rules: [{id: x, tools: [refnd], deny: true}]", 'no tool "refnd". Did you mean "refund"?'),
-        ("rules: [{id: x, tools: ['send_*'], deny: true}]", 'no tool "send_*"'),
+        ("rules: [{id: x, tools: ['refnd*'], deny: true}]", 'no tool "refnd*"'),
+        ("rules: [{id: x, tools: ['Refund*'], deny: true}]", 'no tool "Refund*"'),
+        ("rules: [{id: x, tools: ['refund_*'], deny: true}]", 'no tool "refund_*"'),
+        ("rules: [{id: x, tools: ['*logn'], deny: true}]", 'no tool "*logn"'),
+        ("rules: [{id: x, deny: 'called(\"send_*\")'}]", 'no tool "send_*"'),
         ("rules: [{id: x, tools: [login.undo], deny: true}]", 'no tool "login.undo"'),
         ("rules: [{id: x, deny: args.amount > 1}]", "test has(args.amount) first"),
         ("rules:\n- id: x\n  deny: ! called('login')", "single quotes"),
@@ -194,3 +202,39 @@ def test_the_version_follows_the_rules_and_not_their_spelling(load):
         Policy(limits=[Limit("a", refund, count=1)]).version
         == Policy(limits=[Limit("a", "refund", count=1)]).version
     )
+
+
+@pytest.mark.parametrize("glob", ["delete_*", "*_admin", "*drop*"])
+def test_a_glob_may_be_for_tools_that_the_agent_does_not_have(load, glob):
+    assert agent(load(f"rules: [{{tools: ['{glob}'], effect: write, deny: true}}]")).policy
+
+
+@pytest.mark.parametrize(
+    "span", ["90m", "1h30m", "1.5 hours", "1 hr 30 mins", "5400 Seconds", "0.0625 days", 5400]
+)
+async def test_a_duration_may_be_spelled_out(load, span):
+    waiting = await run(load(f"rules: [{{ask: true, timeout: {span}}}]"))
+    assert waiting.pending[0].needs[0].timeout == 5400
+
+
+async def test_a_limit_with_no_id_keeps_its_total_when_it_is_moved_or_raised(load, sqlite_url):
+    limit = "{tools: [refund], sum: args.amount, per: user, max: %d}"
+    statuses = []
+    for limits in (limit % 200, "{count: 9}, " + limit % 250):
+        policy = load(f"rules: [{{allow: true}}, {{deny: false}}]\nlimits: [{limits}]")
+        statuses.append((await agent(policy).run("Go.", store=sqlite_url)).calls[0].status)
+    assert statuses == ["ok", "denied"]
+
+
+async def test_rules_are_checked_against_a_toolset_once_it_is_listed(caplog):
+    class Late(Toolset):
+        async def tools(self):
+            return [refund]
+
+    def made(rule):
+        return agent(None).replace(tools=[Late()], policy=Policy([rule]))
+
+    await made(Rule("it", "refnd", deny=True)).run("Go.")
+    assert 'no tool "refnd". Did you mean "refund"' in caplog.text
+    failed = await made(Rule("it", "refund", deny="args.ammount > 1")).run("Go.")
+    assert (failed.status, failed.calls, 'Did you mean "amount"' in failed.error) == ("failed", [], True)

@@ -45,7 +45,11 @@ class Expression:
         """The fields whose presence it tests."""
         self.variables: set[str] = set()
         self._facts = facts
-        self._functions: dict[str, Callable[..., Any]] = {"remainder": math.fmod, "_index": narrow}
+        self._functions: dict[str, Callable[..., Any]] = {
+            "remainder": math.fmod,
+            "_index": narrow,
+            "_divisor": _divisor,
+        }
         self._methods: dict[str, Callable[..., Any]] = {}
         tree = syntax.parse(source)
         self._scan(tree, frozenset())
@@ -181,6 +185,12 @@ class Expression:
             raise UsageError(f'user has no field "{path[0]}".{suggest(path[0], _USER)}')
         elif name not in ("args", "user") and path:
             raise UsageError(f'{name} has no field "{path[0]}". Use {name} itself.')
+
+
+def _divisor(value: Any) -> Any:
+    if value == 0:
+        raise SearoomError("it divides by zero")
+    return value
 
 
 def _explained(error: Exception) -> SearoomError:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from difflib import get_close_matches
 
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import ToolSpec
@@ -23,11 +24,13 @@ def check(clause: Clause, tools: Sequence[ToolSpec], complete: bool) -> None:
     ]
     mentions = [mention for each in expressions for mention in each.mentions]
     for name in (*clause.tools, *(mention.tool for mention in mentions if mention.tool)):
-        if complete and name != "*" and not any(matches(each, name) for each in every):
-            known = every if "." in name else [tool.name for tool in tools]
+        if complete and not any(matches(each, name) for each in every):
+            known = list(every) if "." in name else [tool.name for tool in tools]
+            if name in clause.tools and _is_precaution(name, known):
+                continue
             raise UsageError(f'there is no tool "{name}".{suggest(name, known)}')
     covered = clause.covered(list(every.values()))
-    if complete and clause.effect and not covered and clause.tools != ("*",):
+    if complete and clause.effect and not covered and not any("*" in name for name in clause.tools):
         raise UsageError(f"none of its tools is a {clause.effect}, so it would never apply.")
     guards = {name for each in expressions for name in each.guards}
     selective = any(each.variables & {"tool", "effect"} for each in expressions)
@@ -41,6 +44,13 @@ def check(clause: Clause, tools: Sequence[ToolSpec], complete: bool) -> None:
             shared = len(problems) < len(owners)
             advice = f" Narrow the tools, or test has(args.{'.'.join(mention.path)}) first." if shared else ""
             raise UsageError(problems[0] + advice)
+
+
+def _is_precaution(pattern: str, known: Sequence[str]) -> bool:
+    """A glob such as `delete_*` may wait for tools to come, unless it looks like a slip for one here."""
+    stem = pattern.replace("*", "").lower()
+    parts = [name[at : at + len(stem)].lower() for name in known for at in range(len(name))]
+    return "*" in pattern and not get_close_matches(stem, parts, 1, 0.75)
 
 
 def _problem(tool: ToolSpec, mention: Mention) -> str:

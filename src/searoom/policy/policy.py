@@ -39,6 +39,7 @@ from searoom.policy.rules import (
     from_limit,
     from_rule,
     people,
+    stable,
 )
 from searoom.policy.syntax import narrow
 
@@ -124,7 +125,8 @@ class Policy:
                     from_rule(item, self.facts, operators) if kind is Rule else from_limit(item, self.facts)
                 )
                 if self._clauses.setdefault(clause.place, clause) is not clause:
-                    raise UsageError(f"another {word} has the same id.")
+                    clash = "has the same id" if name else "is like it"
+                    raise UsageError(f'another {word} {clash}. Give each its own "id".')
             self._written.append(item)
 
     def _find(self, name: str, effect: str) -> list[Clause]:
@@ -137,7 +139,7 @@ class Policy:
     def version(self) -> str:
         """Changes when the rules do."""
         written = [
-            [_stable(getattr(each, f.name)) for f in dataclasses.fields(each)] for each in self._written
+            [stable(getattr(each, f.name)) for f in dataclasses.fields(each)] for each in self._written
         ]
         return f"{self._label}+{digest([written, self._default, self.operators])}".removeprefix("+")
 
@@ -260,17 +262,3 @@ def _checked_default(given: Any) -> dict[str, str]:
         )
         found = {"read": "allow", "write": "ask"} | found
         return {effect: choice(effect, word, ("allow", "ask", "deny")) for effect, word in found.items()}
-
-
-def _stable(value: Any) -> Any:
-    """A form of the value that is the same in every process."""
-    if isinstance(value, list | tuple | set | frozenset):
-        return sorted(str(_stable(each)) for each in value)
-    if isinstance(value, Mapping):
-        return {str(key): _stable(each) for key, each in value.items()}
-    if not callable(value):
-        return value
-    try:
-        return inspect.getsource(value)
-    except (OSError, TypeError):
-        return getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -13,6 +14,7 @@ from typing import Any, TypeAlias
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.people import Need
+from searoom.core.values import digest
 from searoom.policy.expression import Expression
 from searoom.policy.files import fields, within
 from searoom.policy.library import seconds
@@ -125,7 +127,28 @@ def build(kind: type[Rule | Limit], given: Any) -> Any:
         if value is None:
             # An empty `approvers:` or `window:` is a slip, and its default would loosen the rule.
             raise UsageError(f'"{key}" has no value. Give it one, or leave it out.')
-    return kind(**{"id": "", **found})
+    return kind(**{"id": _made_up_id(found), **found})
+
+
+def _made_up_id(found: Mapping[str, Any]) -> str:
+    """Totals and timeouts are kept by id, so it must outlast a reordering, or a new bound or reason."""
+    word = next((each for each in (*ACTIONS, "hint") if each in found), "limit")
+    keys = sorted(found.keys() & {word, "tools", "effect", "approvers", "when", "sum", "per", "window"})
+    return f"{word}-{digest([[key, stable(found[key])] for key in keys], 6)}"
+
+
+def stable(value: Any) -> Any:
+    """A form of the value that is the same in every process."""
+    if isinstance(value, list | tuple | set | frozenset):
+        return sorted(str(stable(each)) for each in value)
+    if isinstance(value, Mapping):
+        return {str(key): stable(each) for key, each in value.items()}
+    if not callable(value):
+        return value
+    try:
+        return inspect.getsource(value)
+    except (OSError, TypeError):
+        return getattr(value, "name", None) or getattr(value, "__qualname__", type(value).__name__)
 
 
 def from_rule(rule: Rule, facts: Facts, operators: tuple[str, ...]) -> Clause:
@@ -178,7 +201,7 @@ def from_limit(limit: Limit, facts: Facts) -> Clause:
 
 def _clause(given: Rule | Limit, action: str, condition: Any, facts: Facts) -> Clause:
     if not (name := _text("id", given.id)):
-        raise UsageError('it has no "id". Give it a short name, which denials and the journal will show.')
+        raise UsageError('its "id" is empty. Give it a short name, which denials and the journal will show.')
     effect = None if given.effect is None else choice("effect", given.effect, ("read", "write"))
     source = str(condition).lower() if isinstance(condition, bool) else condition
     test = _function("when" if action == "limit" else action, source, facts)
@@ -196,6 +219,10 @@ def _function(key: str, given: Any, facts: Facts) -> Function:
 
 def people(key: str, given: Any) -> Need:
     with within(key):
+        if isinstance(given, str | list):
+            raise UsageError(
+                "say whether these are people or roles, as in {users: [bob]} or {roles: [finance]}."
+            )
         found = fields(given, ("users", "roles", "quorum", "self"))
         users, roles = (names(each, found[each]) if each in found else () for each in ("users", "roles"))
         quorum, own = found.get("quorum", 1), found.get("self", False)

@@ -99,12 +99,17 @@ def render(group: Group) -> str:
     while position < len(items):
         item, after_operand = items[position], position > 0 and not _is_operator(items[position - 1])
         position += 1
-        if item == "%":
+        if item in ("%", "/"):
+            # Doubles divide by zero without an error, and `allow: 1 / 0 > 1` would hold.
             end = position + 1
             while end < len(items) and not _is_operator(items[end]):
                 end += 1
             divisor = render(Group("", items[position:end]))
-            words[start:], position = [f"remainder({' '.join(words[start:])}, {divisor})"], end
+            if item == "%":
+                words[start:] = [f"remainder({' '.join(words[start:])}, {divisor})"]
+            else:
+                words.append(f"/ _divisor({divisor})")
+            position = end
         elif isinstance(item, Group):
             inner = render(item)
             if item.opener == "[" and after_operand:
