@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 import pytest
 from pydantic import BaseModel, Field
 
-from searoom import Agent, Call, SearoomError, ToolContext, ToolError, tool
+from searoom import Agent, Call, Runtime, SearoomError, ToolContext, ToolError, tool
 from searoom.testing import ScriptedModel
 
 
@@ -173,3 +173,31 @@ def fine(x: int): ...
 def test_a_tool_that_cannot_work_is_refused_when_it_is_defined(define, message):
     with pytest.raises(SearoomError, match=message):
         define()
+
+
+@pytest.mark.parametrize("form", ["named", "defaulted", "kwargs"])
+async def test_check_and_undo_get_the_context_as_the_tool_names_it(form):
+    keys = []
+
+    def note(context):
+        keys.append(context.undoes or context.idempotency_key)
+        return "Paid."
+
+    helper = {
+        "named": lambda context, amount, result=None: note(context),
+        "defaulted": lambda amount, result=None, context=None: note(context),
+        "kwargs": lambda **given: note(given["context"]),
+    }[form]
+
+    @tool(effect="write", check=helper, undo=helper)
+    def pay(amount: int, context: ToolContext) -> str:
+        note(context)
+        raise ConnectionError
+
+    async with Runtime() as runtime:
+        run = await runtime.run(
+            Agent(ScriptedModel([Call("pay", {"amount": 1}), "Done."]), tools=[pay]), "Pay"
+        )
+        assert run.status == "done"
+        await runtime.undo(run.id)
+    assert keys == keys[:1] * 3

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias, TypedDict, Unpack, overload
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import Effect, ToolSpec
-from searoom.core.tools import Tool, Toolset, is_method
+from searoom.core.tools import Tool, ToolContext, Toolset, is_method
 from searoom.core.values import Args
 from searoom.tools.schemas import context_parameter, from_json_schema, from_signature
 
@@ -76,6 +76,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
             )
     for part in ("check", "undo", "preview"):
         if helper := options.get(part):
+            options[part] = helper = _with_context(helper, context_parameter(function))
             _check_helper(
                 f'The {part} function of "{name}"', helper, schema.get("properties", {}), part == "undo"
             )
@@ -112,6 +113,19 @@ def _check_options(name: str, options: ToolOptions) -> None:
     timeout = options.get("timeout")
     if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
         raise UsageError(f"{place} has timeout={timeout!r}. Give a number of seconds above 0.")
+
+
+def _with_context(helper: Any, name: str | None) -> Any:
+    """A helper gets the context under the tool's name for it, with no annotation, or in its `**kwargs`."""
+    if name is None or not callable(helper) or is_method(helper) or context_parameter(helper):
+        return helper
+    parameters = dict(inspect.signature(helper).parameters)
+    if name not in parameters and not any(each.kind is each.VAR_KEYWORD for each in parameters.values()):
+        return helper
+    parameters[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, annotation=ToolContext)
+    typed = partial(helper)
+    vars(typed)["__signature__"] = inspect.Signature(sorted(parameters.values(), key=lambda each: each.kind))
+    return typed
 
 
 def _check_helper(place: str, helper: Any, arguments: Iterable[str], is_undo: bool) -> None:
