@@ -290,3 +290,16 @@ async def test_a_hidden_tool_is_not_offered_and_cannot_be_called(bank):
     assert (offered, bank.paid) == ([], [])
     await bank.run(agent.replace(model=model), user=BOB)
     assert (len(offered), bank.paid) == (2, [5])
+
+
+@pytest.mark.parametrize("approved", [0, 1])
+@pytest.mark.parametrize("resumed_between", [False, True])
+async def test_rejecting_a_duplicate_leaves_its_twin_alone(bank, depth, approved, resumed_between):
+    agent = bank.agent([pay(150), pay(150)], pay(150), depth=depth)
+    run = await bank.run(agent)
+    await bank.say("reject", run.pending[1 - approved], by=BOB, reason="A duplicate.")
+    if resumed_between:
+        assert (await bank.resume(agent, run)).pending == [run.pending[approved]]
+    await bank.say("approve", run.pending[approved], by=BOB)
+    run = await bank.resume(agent, run)
+    assert (run.status, bank.paid, sorted(statuses(run))) == ("done", [150], ["denied", "denied", "ok"])

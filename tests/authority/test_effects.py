@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from searoom import SearoomError, ToolContext, ToolError, tool
+from searoom import Budget, SearoomError, ToolContext, ToolError, tool
 from searoom.core.errors import StoreError
 from searoom.core.events import Attempted, Returned
 from searoom.policy import Limit, Rule
@@ -173,6 +173,53 @@ async def test_a_dry_run_shows_the_writes_and_makes_none(bank, depth):
     assert (run.status, statuses(run), bank.paid) == ("done", ["dry", "dry", "denied"], [])
     assert "wait for approval" in run.calls[-2].result
     assert statuses(await bank.run(agent))[0] == "ok"
+
+
+async def test_a_dry_run_counts_its_writes_against_what_is_left_of_a_limit(bank, depth):
+    limits = [Limit("total", "pay", sum="args.amount", max=100, per="user", window="24h")]
+    await bank.run(bank.agent(pay(50), limits=limits, depth=depth))
+    agent = bank.agent(pay(30), pay(40), pay(20), limits=limits, depth=depth)
+    async with bank.open() as runtime:
+        run = await runtime.run(agent, "Pay.", user=ANN, dry_run=True)
+        assert (statuses(run), await runtime.replay(run.id)) == (["dry", "denied", "dry"], None)
+    assert statuses(await bank.run(agent)) == ["ok", "denied", "ok"]
+
+
+async def test_a_check_that_says_false_is_taken_neither_as_a_result_nor_as_a_no(bank):
+    lost = tool(flaky(bank, "lost").function, effect="write", check=lambda to, amount: False)
+    run = await bank.run(bank.agent(pay(5), tools=[lost]))
+    assert (run.pending[0].kind, bank.paid) == ("in_doubt", [])
+    assert "gave False" in run.pending[0].text
+
+
+@pytest.mark.parametrize(("has_policy", "happened"), [(True, True), (False, True), (False, False)])
+async def test_users_may_settle_their_own_call_where_they_gain_nothing_by_it(bank, has_policy, happened):
+    agent = bank.agent(pay(5), tools=[flaky(bank, "dropped" if happened else "lost")])
+    agent = agent if has_policy else agent.replace(policy=None)
+    run = await bank.run(agent)
+    for unclear in (None, "no"):
+        with pytest.raises(SearoomError, match="True or False"):
+            await bank.say("settle", run.pending[0], happened=unclear, by=BOB)
+    await bank.say("settle", run.pending[0], happened=happened, by=ANN)
+    assert ((await bank.resume(agent, run)).status, bank.paid) == ("done", [5])
+
+
+async def test_a_run_that_fails_in_the_middle_of_a_write_says_so(bank, monkeypatch):
+    clocks, timeout = [], asyncio.timeout
+
+    def kept(delay):
+        clocks.append((delay, clock := timeout(delay)))
+        return clock
+
+    async def slow(to: str, amount: float) -> str:
+        next(clock for delay, clock in clocks if delay == 9999).reschedule(0)
+        await asyncio.Event().wait()
+
+    monkeypatch.setattr(asyncio, "timeout", kept)
+    agent = bank.agent(pay(5), tools=[tool(slow, name="pay", effect="write")])
+    run = await bank.run(agent.replace(budget=Budget(seconds=9999)))
+    assert (run.status, "pay may or may not have happened" in run.error) == ("failed", True)
+    assert (await bank.resume(agent, run)).pending[0].kind == "in_doubt"
 
 
 def refundable(bank, hang_at=None):
