@@ -9,7 +9,7 @@ from searoom.examples.cards import build, wording
 from searoom.examples.cards.catalog import Card, Catalog
 from searoom.testing import FunctionModel, ScriptedModel
 
-VAGUE = "What should I use when I shop for food and go abroad?"
+VAGUE = "What should I use when I stock the fridge and see the world?"
 
 
 @pytest.mark.parametrize(
@@ -28,6 +28,24 @@ VAGUE = "What should I use when I shop for food and go abroad?"
         ("What are the benefits of a travel card?", "list_cards", "Rental car cover"),
         ("Is my Compass Duo card good for groceries?", "get_card", "4% on groceries"),
         ("I have a Larder Plus. Which card for flights?", "recommend_card", "**Meridian Voyager**"),
+        ("Which cards don't have an annual fee?", "list_cards", "6 cards with no annual fee"),
+        (
+            "Any cards that do not charge foreign transaction fees?",
+            "list_cards",
+            "with no foreign transaction fee",
+        ),
+        ("show me everything", "list_cards", "10 cards"),
+        ("Compare all cards", "list_cards", "10 cards"),
+        ("What are my options?", "list_cards", "10 cards"),
+        ("Which card has the highest annual fee?", "list_cards", "the cheapest first"),
+        ("I carry a balance, what do you suggest?", "list_cards", "first:\n\n- **Anchor Low Rate**"),
+        ("best card for food", "recommend_card", "For groceries, I"),
+        ("What should I use when I buy groceries and book flights?", "recommend_card", "**Compass Duo**"),
+        ("I travel a lot", "recommend_card", "For travel, I"),
+        ("Do you have anything for gas?", "recommend_card", "For fuel, I"),
+        ("I want lounge access", "list_cards recommend_card", "**Albatross Reserve**"),
+        ("Recommend a good restaurant", "", wording.NOT_UNDERSTOOD),
+        ("I want to book a flight", "", wording.NOT_UNDERSTOOD),
         ("Tell me about the Zephyr card", "", wording.UNKNOWN_CARD),
         ("Which card of mine was declined abroad?", "", wording.NOT_UNDERSTOOD),
         ("best card " * 5000, "", wording.NOT_UNDERSTOOD),

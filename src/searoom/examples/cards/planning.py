@@ -11,7 +11,7 @@ from searoom.planners import HybridPlanner, ModelPlanner, RulePlanner
 
 from . import wording
 from .catalog import GENERAL, Catalog
-from .reading import MAX_READ, Wish, read, with_memories
+from .reading import MAX_READ, Wish, guess, read, with_memories
 
 SHORTLIST = 3
 INSTRUCTIONS = (
@@ -33,6 +33,8 @@ EXAMPLES: list[tuple[str, Call | Answer]] = [
 def card_planner(catalog: Catalog) -> Planner:
     def read_request(context: Context) -> Decision | None:
         wish = _wish(context, catalog)
+        if not wish.intent and not context.has_model:
+            wish.intent = guess(context.message, wish)
         return _begin(wish, context, catalog) if wish.intent else None
 
     def out_of_scope(context: Context) -> Decision:

@@ -18,11 +18,19 @@ _FEE_LIMIT = (
     rf"(under|below|less than|at most|up to|no more than|max(?:imum)?(?: of)?|<=?) ?{_AMOUNT}"
     r"(?![\d%]|,\d| ?(?:a|per|/) ?month)"
 )
-_NO_FEE = (
-    r"\b(?:no|without(?: an?| any)?|zero|0|(?:t|never|not|hate) (?:want |like )?(?:to )?(?:pay(?:ing)? )?"
-    r"(?:an? |any )?) ?(?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
+_NO = (
+    r"\b(?:no|without|zero|0|(?:t|never|not|hate)(?: want| like)?(?: to)?(?: pay(?:ing)?| have| charge)?)"
+    r"(?: an?| any)?"
 )
-_NO_FOREIGN_FEE = r"\b(?:no|without(?: an?| any)?|zero|or) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
+_NO_FEE = rf"{_NO} (?:annual |yearly )?fees?\b|\bfee free\b|\bfree (?:credit )?cards?\b"
+_NO_FOREIGN_FEE = rf"(?:{_NO}|\bor) (?:foreign|fx)(?: transaction| exchange)? fees?\b"
+_SPOKEN = {"groceries": "|food", "fuel": "|drive|commute", "travel": "|abroad|overseas", "online": "|amazon"}
+"""Beside `WORDS`: what people say, and would mean something else in a heading."""
+_NOT_A_CARD = (
+    r"\b(?:best|good|recommend|suggest)(?: me| an?| some)*"
+    r" (?:restaurant|hotel|flight|airline|supermarket|holiday|trip|food|takeaway|gas station)s?\b"
+    r"(?! (?:rewards?|cash|perks|points|miles|rate))"
+)
 _FEES_ARE_FINE = (
     r"\b(?:t mind|happy|fine|ok|okay|willing|any)\b(?: \w+){0,4} fees?\b|\bfees? (?:is|are) (?:fine|ok)"
 )
@@ -43,7 +51,10 @@ _RECOMMEND = (
 )
 _BROWSE = (
     r"\b(?:list|show|browse|see|what|which|all|any|available)\b.*\b(?:cards|catalog(?:ue)?)\b"
-    r"|^(?:list|browse|cards)$"
+    r"|^(?:list|browse|cards)$|^(?:list|show)(?: me)? (?:everything|all|them all)$"
+)
+_GREETING = (
+    r"^(?:hi|hello|hey|good (?:morning|afternoon|evening)|help|what can you do|thanks|thank you)(?: there)?$"
 )
 _PREFERENCE = (
     r"\bi (?:\w+ ){0,2}(?:prefer|spend|hate)\b|\bi (?:mostly|mainly|usually|never|don t want)\b"
@@ -87,6 +98,26 @@ def read(message: str, catalog: Catalog, last_answer: str = "") -> Wish:
     return wish
 
 
+def guess(message: str, wish: Wish) -> str:
+    """A likely intent, for when there is no model to ask."""
+    text = folded(message[:MAX_READ])
+    if len(message) > MAX_READ or re.search(_TROUBLE, text):
+        return ""
+    if re.search(
+        r"^what do you (?:have|offer)$|^what are (?:my|the) options$|^how many cards (?:are|do you)", text
+    ):
+        return "browse"
+    habit = (
+        r"\bi (?:(?:often|always|mostly) )?(?:buy|travel|fly|eat|shop|dine|drive)\b"
+        r".*\b(?:lots?|often|every|much)\b"
+        r"|\b(?:what|which|where) (?:\w+ )?should i (?:use|get|put)\b|\banything for\b"
+        r"|^i (?:want|need|d like) (?!to\b|an?\b)"
+    )
+    undecided = r"\bhelp me (?:pick|choose|decide)$|\b(?:pick|choose) one for me\b|\bfirst (?:credit )?card\b"
+    wanted = wish.spending or wish.filters
+    return "recommend" if (wanted and re.search(habit, text)) or re.search(undecided, text) else ""
+
+
 def with_memories(wish: Wish, message: str, memories: list[str], catalog: Catalog) -> Wish:
     """Fill in what a request leaves open from earlier words, the oldest first. The request itself wins."""
     spending: list[str] = []
@@ -110,6 +141,10 @@ def _intent(text: str, wish: Wish, *, follows: bool) -> str:
     trouble = re.search(_TROUBLE, text.replace("my card", "") if wish.names else text)
     if len(wish.names) > 1:
         return "recommend" if wish.spending or says(_RECOMMEND) else "compare"
+    if says(r"^compare (?:all|every)(?: of)?(?: the| your)?(?: credit)? cards?$"):
+        return "browse"
+    if says(_NOT_A_CARD) and not (about_cards or wish.names):
+        return ""
     if says(r"\b(?:compare|versus|vs|difference between)\b") and (wish.names or about_cards) and not trouble:
         return "compare"
     if says(r"\b(?:benefits|perks)\b") and (wish.names or about_cards) and not says("recommend|best"):
@@ -118,7 +153,7 @@ def _intent(text: str, wish: Wish, *, follows: bool) -> str:
         return ""
     if wish.names:
         return "recommend" if wanted and says(r"\b(?:which|what|another) card\b") else "look_up"
-    if says(r"^(?:hi|hello|hey|help|what can you do|thanks|thank you)(?: there)?$"):
+    if says(_GREETING):
         return "greet"
     if "lowest" in wish.filters or (says(_BROWSE) and not says("recommend|suggest")):
         return "browse"
@@ -160,7 +195,8 @@ def _spending(text: str, catalog: Catalog, *, negated: bool = False) -> list[str
     return [
         kind
         for kind in catalog.kinds
-        for found in [re.search(rf"\b(?!other|base)(?:{WORDS.get(kind, re.escape(kind))})\b", text)]
+        for words in [WORDS.get(kind, re.escape(kind)) + _SPOKEN.get(kind, "")]
+        for found in [re.search(rf"\b(?!other|base)(?:{words})\b", text)]
         if found and (negated or not re.search(_NEGATED, text[: found.start()]))
     ]
 
@@ -196,9 +232,13 @@ def _fees(raw: str, text: str) -> dict[str, Any]:
     if re.search(_NO_FOREIGN_FEE, text):
         filters["no_foreign_fee"] = True
     if re.search(r"\bcards?\b", text) and (
-        low := re.search(r"\blow(?:est)? (apr|interest|(?:annual )?fee)|cheapest", text)
+        low := re.search(
+            r"\b(?:low|lowest|highest) (apr|interest|(?:annual )?fee)|cheapest|most expensive", text
+        )
     ):
         filters["lowest"] = "apr" if low[1] in ("apr", "interest") else "annual_fee"
+    elif re.search(r"\bi carry a balance\b", text):
+        filters["lowest"] = "apr"
     return filters
 
 
