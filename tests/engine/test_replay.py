@@ -1,6 +1,6 @@
 import pytest
 
-from searoom import Act, Agent, Answer, Runtime, SearoomError, tool
+from searoom import Act, Agent, Answer, Policy, Runtime, SearoomError, ToolContext, tool
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -87,3 +87,17 @@ async def test_a_model_failure_that_the_planner_survived_replays(store):
             "No model: The script",
             None,
         )
+
+
+async def test_a_stricter_policy_shows_on_a_call_that_only_another_tool_makes():
+    pay = tool(lambda amount=0: "paid", name="pay")
+
+    @tool(effect="read", uses=[pay])
+    async def wrapper(ctx: ToolContext):
+        return await ctx.call(pay, amount=5)
+
+    agent = Agent(ScriptedModel([call("wrapper"), "ok"]), tools=[wrapper])
+    strict = Policy([{"id": "less", "tools": ["pay"], "deny": "args.amount > 1"}])
+    async with Runtime() as rt:
+        [difference] = await rt.recheck((await rt.run(agent, "go")).id, agent.replace(policy=strict))
+    assert (difference.recorded[:9], difference.today[:8]) == ("allow pay", "deny pay")

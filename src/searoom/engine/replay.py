@@ -27,6 +27,7 @@ from searoom.engine.explain import choice
 from searoom.engine.generate import Unrecorded
 from searoom.engine.host import Host
 from searoom.engine.run import ActiveRun
+from searoom.tools.define import reachable
 
 
 @frozen
@@ -125,6 +126,8 @@ def _request(prompt: Prompted, messages: Sequence[Message]) -> str:
 async def _verdict(run: _Rehearsal, event: Checked | Returned) -> Difference | None:
     record = run.state.calls[event.path]
     step, tool = int(event.path.partition(".")[0]), run.agent.tools.get(record.tool)
+    if tool is None and event.path.count(".") > 1:
+        tool = reachable(run.agent.tools.values())[0].get(record.tool)
     if isinstance(event, Checked):
         args, facts, action = event.args, event.facts, event.action
         if event.limit or gate.rejection(run, run.matter(record.subject), record.tool, args):
