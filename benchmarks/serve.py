@@ -1,15 +1,18 @@
 """The server under load, over a real socket: many streams at once, on a store with many runs.
 
-The model is a script that takes 200 ms a reply. The server is a process of its own, on SQLite.
+The model is a script that takes 200 ms a reply. The server is `searoom serve`, on SQLite.
 """
 
 import asyncio
+import itertools
 import json
-import multiprocessing
+import os
 import resource
 import sqlite3
 import ssl
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -20,8 +23,7 @@ import httpx2
 from benchmarks import harness
 from searoom import Agent, Budget, Runtime, User, tool
 from searoom.journal.codec import link
-from searoom.server import Server, Tokens
-from searoom.server.listener import listening
+from searoom.server import Tokens
 from searoom.testing import FunctionModel, call
 
 STEPS = 1000
@@ -43,24 +45,18 @@ def reader(pages, pause=None):
     return Agent(FunctionModel(reply), name="reader", tools=[read_page], budget=Budget(steps=None))
 
 
-def serve(path, runs, pipe):
-    arrived, everyone = 0, asyncio.Event()
+arrivals, everyone = itertools.count(1), asyncio.Event()
 
-    async def pause():
-        """No run gets its first reply until all have begun, so they really are under way at once."""
-        nonlocal arrived
-        arrived += 1
-        if arrived == runs:
-            everyone.set()
-        await everyone.wait()
-        await asyncio.sleep(0.2)
 
-    async def main():
-        async with listening(Server([reader(3, pause)], path, rate=0, grace=1)) as listener:
-            pipe.send(listener.url)
-            await listener.stopped
+async def think():
+    """No run gets its first reply until all have begun, so they really are under way at once."""
+    if next(arrivals) == int(os.environ["RUNS"]):
+        everyone.set()
+    await everyone.wait()
+    await asyncio.sleep(0.2)
 
-    asyncio.run(main())
+
+agent = reader(3, think)
 
 
 async def fill(path, stored):
@@ -155,15 +151,16 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "runs.db")
         token = asyncio.run(fill(path, flags.stored))
-        ours, theirs = multiprocessing.Pipe()
-        server = multiprocessing.get_context("spawn").Process(target=serve, args=(path, flags.runs, theirs))
-        server.start()
-        theirs.close()
-        try:
-            figures = asyncio.run(measure(ours.recv(), token, path, flags.runs))
-        finally:
-            server.terminate()
-            server.join()
+        command = [sys.executable, "-m", "searoom", "serve", "benchmarks.serve:agent", f"--store={path}"]
+        options = ["--port=0", "--rate=0", "--grace=1", "--no-link"]
+        environment = os.environ | {"RUNS": str(flags.runs)}
+        with subprocess.Popen(
+            command + options, env=environment, stdout=subprocess.PIPE, text=True
+        ) as server:
+            try:
+                figures = asyncio.run(measure(server.stdout.readline().split()[-1], token, path, flags.runs))
+            finally:
+                server.terminate()
     harness.report(flags, figures | {"stored_runs": flags.stored, "steps": STEPS})
 
 

@@ -6,7 +6,7 @@ import pytest
 from fastapi import FastAPI
 
 from searoom import Act, Agent, Answer, Call, Policy, SearoomError, User, tool
-from searoom.answers import Evaluator
+from searoom.answers import Checks, Evaluator
 from searoom.guardrails import Guardrails, PersonalData, Verdict
 from searoom.learning import Learning, Signal
 from searoom.objectives import Allowance, Objective, On
@@ -125,8 +125,8 @@ async def test_a_user_gets_no_prompt_fact_note_draft_or_held_answer(serve, shop)
                 Answer("fine"),
             ][len(context.steps)]
 
-    held = Guardrails(output=[lambda subject: Verdict.ask("SECRET-WHY", roles=["finance"])])
-    critic = Evaluator(lambda draft: "SECRET-FAULT" if "SECRET" in draft.text else None)
+    held = Guardrails(output=[lambda subject: Verdict("authorise", "SECRET-WHY", roles=["finance"])])
+    critic = Evaluator(Checks(forbid={"SECRET": "SECRET-FAULT"}))
     site = await serve(
         shop.agent,
         Agent(name="noting", planner=Noting(), tools=[look]),
@@ -262,6 +262,7 @@ async def test_it_mounts_in_an_application_that_has_its_own_sign_in(shop):
         body = {"agent": "shop", "message": "hi", "wait": True}
         run = (await client.post("/api/runs", json=body, headers={"X-User": "ann"})).json()
         assert (run["user"], run["output"]) == ("ann", "You said: hi")
+        assert (await client.get("/api/me", headers={"X-User": "local"})).status_code == 403
         token = await server.tokens.create(User("ann"))
         assert (await client.get("/api/me", headers={"Authorization": f"Bearer {token}"})).status_code == 401
         assert (await client.post("/api/session", json={"token": token})).status_code == 401

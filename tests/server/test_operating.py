@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+import os
 import re
 import signal
 import subprocess
 import sys
+import uuid
 
 import httpx2
 import pytest
@@ -16,7 +18,7 @@ from searoom.cli import main
 from searoom.learning import Learning, Signal
 from searoom.objectives import Allowance, Objective, On
 from searoom.server import keeper, tour
-from tests.support import until
+from tests.support import needs, until
 
 
 async def rounds(monkeypatch, count):
@@ -179,9 +181,28 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(sqlite_url, ca
 
 async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
     async with Runtime() as rt:
-        await tour.prepare(rt, None)
+        await tour.prepare(rt, None, days=1)
         runs = await rt.runs(limit=None)
         assert {request.kind for request in await rt.pending(by=tour.GUIDE)} >= {"question", "approval"}
         assert {run.status for run in runs} >= {"done", "waiting"}
-        await tour.prepare(rt, None)
+        await tour.prepare(rt, None, days=1)
         assert await rt.runs(limit=None) == runs
+
+
+async def test_with_temporal_it_drives_nothing_and_workers_do(serve, shop, sqlite_url):
+    address = os.environ.get("SEAROOM_TEST_TEMPORAL")
+    needs(address, "needs Temporal: see scripts/services.sh")
+    from searoom.workers import Fleet
+
+    queue = f"test-{uuid.uuid4().hex}"
+    site = await serve(shop.agent, store=sqlite_url, temporal=address, queue=queue)
+    run = await site.start("refund 500", wait=False)
+    assert [event.kind for event in await site.rt.events(run["id"])] == ["started"]
+    async with (
+        Runtime(sqlite_url, [shop.agent]) as rt,
+        (await Fleet.connect(rt, address, queue=queue)).working(),
+    ):
+        [request] = (await site.ended(run["id"]))["pending"]
+        await site.bob.post(f"/api/requests/{request['id']}/approve")
+        assert (await site.ended(run["id"]))["output"] == "Result: paid 500"
+    assert not site.server.driver.tasks

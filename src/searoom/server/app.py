@@ -137,8 +137,11 @@ class Server:
                 self.driver.fleet = await Fleet.connect(self.runtime, self._temporal, queue=self._queue)
             else:
                 keeper = Keeper(self.driver, list(self.runtime.agents))
-                chores = [keeper.round, *(partial(self._pursue, name) for name in self.pursued)]
-                self._chores = [asyncio.ensure_future(repeat(chore)) for chore in chores]
+                chores = [
+                    repeat(keeper.round),
+                    *(repeat(partial(self._pursue, name)) for name in self.pursued),
+                ]
+                self._chores = [asyncio.ensure_future(chore) for chore in chores]
             self._stack, self.draining = stack.pop_all(), False
         return self
 

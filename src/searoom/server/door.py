@@ -20,7 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from searoom.core import offload
 from searoom.core.errors import SearoomError, UsageError
-from searoom.core.people import User
+from searoom.core.people import LOCAL, OPERATOR, User
 from searoom.server.errors import Refusal, respond
 from searoom.server.tokens import Tokens
 
@@ -94,6 +94,9 @@ class Door:
             user = await offload.call(self.auth, request)
             if not isinstance(user, User | None):
                 raise SearoomError(f"auth= returned a {type(user).__name__}. Return a User, or None.")
+            if user and user.id == LOCAL.id and OPERATOR not in user.roles:
+                # Someone who signed up under that name would own every run that names no user.
+                raise Refusal(403, f'The user id "{LOCAL.id}" is reserved. Choose another.')
             return user
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":

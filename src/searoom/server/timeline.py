@@ -36,9 +36,9 @@ class _Entries:
     def __iter__(self) -> Iterator[Entry]:
         steps, replies, began = iter(self.state.steps), list[ReplyView](), self.state.started.at
         for event in self.state.events:
-            fields = None
+            fields: Args | None = None
             if isinstance(event, ev.Decided):
-                fields = self.step(next(steps), replies) | {"seconds": event.at - began}
+                fields = {**self.step(next(steps), replies), "seconds": event.at - began}
                 replies = []
             elif isinstance(event, ev.Replied):
                 reply = event.reply

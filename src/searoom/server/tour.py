@@ -6,25 +6,17 @@ from typing import Any
 
 from searoom import Agent, Policy, Runtime, User
 from searoom.core.people import OPERATOR
-from searoom.examples import DEMOS
-from searoom.objectives import Objective
+from searoom.examples import DEMOS, incidents
+from searoom.objectives import Objective, Objectives
 
 GUIDE = User("you", [OPERATOR, "finance"])
-_REFUNDS: list[dict[str, Any]] = [
-    {
-        "id": "refunds-need-finance",
-        "tools": ["refund"],
-        "ask": "args.used_in != 'unknown'",
-        "approvers": {"roles": ["finance"]},
-        "reason": "Finance approves each refund that rests on the customer's word.",
-    },
-    {
-        "id": "no-refund-on-a-guess",
-        "tools": ["refund"],
-        "deny": "args.used_in == 'unknown'",
-        "reason": "Where it was used must be known.",
-    },
-]
+_REFUNDS = {
+    "id": "refunds-need-finance",
+    "tools": ["refund"],
+    "ask": "true",
+    "approvers": {"roles": ["finance"]},
+    "reason": "Finance approves each refund.",
+}
 _CARDS = (
     ("dana", DEMOS["cards"].message),
     ("dana", "Compare Larder Plus and Compass Duo"),
@@ -32,15 +24,21 @@ _CARDS = (
 )
 _CLAIMS = (
     ("ann", DEMOS["warranty"].message, 2),
-    ("ben", "The toaster from order W-2077 is broken. Can I have a refund?", 1),
+    ("ben", "The toaster from order W-2077 is broken. Can I have a refund?", 0),
     ("cleo", DEMOS["warranty"].message, 0),
 )
 """Each with how many of its requests have been decided."""
 
 
-async def prepare(runtime: Runtime, model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+async def prepare(
+    runtime: Runtime, model: str | None, days: int = 15
+) -> tuple[list[Agent[Any]], list[Objective]]:
+    """`days` is how much of the incidents demo is simulated."""
+    if "incidents" not in {each.name for each in await Objectives(runtime).all()}:
+        await incidents.show(runtime, lambda line: None, lambda **options: {}, days=str(days))
+    watch = incidents.objective(model)
     cards = DEMOS["cards"].build(model, {})
-    warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy(_REFUNDS))
+    warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy([_REFUNDS]))
     for number, (name, message) in enumerate(_CARDS, 1):
         if not await runtime.journal.info(run_id := f"demo-cards-{number}"):
             await runtime.run(cards, message, user=User(name), run_id=run_id, thread=f"demo-{name}")
@@ -55,4 +53,4 @@ async def prepare(runtime: Runtime, model: str | None) -> tuple[list[Agent[Any]]
                 else:
                     await runtime.approve(request.id, by=User("fay", ["finance"]))
             run = await runtime.resume(run_id)
-    return [cards, warranty], []
+    return [cards, warranty, watch.agent], [watch]

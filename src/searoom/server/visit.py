@@ -72,7 +72,7 @@ class Visit:
 
     async def requests(self) -> list[RequestView]:
         """The open requests that the caller may decide; for an operator, all of them. The oldest first."""
-        found = []
+        found: list[RequestView] = []
         for info in await self.journal.runs(pending=True):
             state = (await loading.current(self.journal, info.id))[1]
             if mine := [m for m in state.docket.open.values() if self.operator or may_decide(self.user, m)]:

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from pydantic import Field, field_validator
 
 from searoom import Media
+from searoom.core.errors import UsageError
 from searoom.core.events import Status
 from searoom.core.messages import Message
 from searoom.core.model import Delta, ModelReply
@@ -259,7 +260,10 @@ async def record_outcome(caller: Caller, run_id: Id, body: Outcome) -> RunView:
         raise Refusal(403, f'Only an operator can record an outcome other than "{FEEDBACK}".', "name")
     if body.name == FEEDBACK and not 0 <= body.value <= 1:
         raise Refusal(422, "value: Feedback is from 0 to 1.", "value")
-    await caller.runtime.record_outcome(run_id, body.name, body.value, by=caller.user)
+    try:
+        await caller.runtime.record_outcome(run_id, body.name, body.value, by=caller.user)
+    except UsageError as error:
+        raise Refusal(422, str(error), "value") from error
     return await caller.view(run_id)
 
 
