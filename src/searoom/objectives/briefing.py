@@ -12,7 +12,7 @@ from typing import Any
 
 from searoom.agent import Agent
 from searoom.core.context import Context
-from searoom.core.decisions import Answer, Decision
+from searoom.core.decisions import Answer, Decision, NoPlan
 from searoom.core.errors import RunError
 from searoom.core.events import Noted
 from searoom.core.middleware import Middleware, NextModel, NextStep, RunHandle
@@ -54,8 +54,11 @@ class Briefing(Middleware):
         if label["trigger"] == ESCALATION:
             owner = Need(users=(label["owner"],), roles=(OPERATOR,), allow_self=True)
             word = run.ask(LABEL, "escalation", context.goal, [owner])
-            reply = {"go_on": word.action == "answer", "text": word.text, "by": word.by and word.by.id}
-            return Answer(reply, by=LABEL)
+            if run.agent.output:
+                return NoPlan(
+                    "The owner has replied, and this run has no output of the agent's type.", by=LABEL
+                )
+            return Answer("The objective goes on." if word.action == "answer" else "It is paused.", by=LABEL)
         found = await run.recall(LABEL, lambda: _look_up(run), untrusted=label["untrusted"])
         run.annotate(Noted({SEEDED: True, "trigger": label["trigger"], "due": label["due"], **found}))
         return await proceed(run.context())
@@ -89,10 +92,12 @@ async def _look_up(run: RunHandle) -> Args:
     )
     if not rows:
         raise RunError(f'The label "{LABEL}" is for runs that an objective starts. Use Objectives.fire.')
-    event = json.loads(rows[0][0])
+    event, head = map(json.loads, rows[0])
+    if head["phase"] == "stopped":
+        raise RunError("Its objective was stopped as it began.")
     return {
         "event": await _admitted(run, event) if run.agent.screens else event,
-        "state": json.loads(rows[0][1])["state"],
+        "state": head["state"],
     }
 
 

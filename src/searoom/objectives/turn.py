@@ -14,14 +14,14 @@ from itertools import islice
 
 from searoom.core import offload
 from searoom.core.errors import StoreError, UsageError
-from searoom.core.events import Decided, Event, Noted, Recalled, Returned, Scored, Stopped
+from searoom.core.events import Decided, Event, Noted, Recalled, Resolved, Returned, Scored, Stopped
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
 from searoom.core.values import canonical, digest, merge, shorten
 from searoom.objectives import ledger
 from searoom.objectives.briefing import ESCALATION, LABEL, SEEDED
 from searoom.objectives.definition import Objective, is_number
-from searoom.objectives.ledger import Entry
+from searoom.objectives.ledger import Entry, Phase
 from searoom.objectives.triggers import Schedule
 from searoom.run import Run
 from searoom.runtime import Runtime
@@ -99,19 +99,21 @@ class Turn:
             if info.status not in ENDED:
                 await entry.sql.execute("UPDATE objective_runs SET ended = NULL WHERE run_id = ?", run_id)
             elif stops := [each for each in events[seen:] if isinstance(each, Stopped)]:
-                await self._ended(entry, info, cause, stops[-1])
+                if cause != ESCALATION:
+                    await self._ended(entry, info, stops[-1])
+                elif entry.head.phase == "escalated" and run_id == escalation_id(entry):
+                    await self._heard(entry, events)
 
-    async def _ended(self, entry: Entry, info: RunInfo, cause: str, stop: Stopped) -> None:
+    async def _heard(self, entry: Entry, events: Sequence[Event]) -> None:
+        for word in (each.resolution for each in events if isinstance(each, Resolved)):
+            if word.by and word.action in ("answer", "reject"):
+                phase: Phase = "active" if word.action == "answer" else "paused"
+                said = f"{word.by.id} {'answered' if phase == 'active' else 'turned it down'}. {word.text}"
+                return await entry.enter(phase, said.strip(), self.clock())
+        await entry.enter("paused", "Its escalation ended with no answer.", self.clock())
+
+    async def _ended(self, entry: Entry, info: RunInfo, stop: Stopped) -> None:
         head, now = entry.head, self.clock()
-        if cause == ESCALATION:
-            await entry.sql.execute("UPDATE objective_runs SET data = 'null' WHERE run_id = ?", info.id)
-            if head.phase == "escalated" and info.id == escalation_id(entry):
-                word = stop.output or {"go_on": False, "text": "", "by": ""}
-                said = f"{word['by'] or 'someone'} {'answered' if word['go_on'] else 'turned it down'}"
-                await entry.enter(
-                    "active" if word["go_on"] else "paused", f"{said}. {word['text']}".strip(), now
-                )
-            return
         # A run whose price is unknown keeps all that it reserved.
         await entry.sql.execute(
             "UPDATE objective_runs SET ended = ?, tokens = ?, cost = coalesce(?, cost) WHERE run_id = ?",
@@ -137,7 +139,11 @@ class Turn:
                 await self._absorb(run_id)
             elif not info.summary.pending or (info.summary.deadline or float("inf")) <= time.time():
                 entry = await ledger.read(self.db, self.name)
-                if entry.head.phase == "active" or run_id == escalation_id(entry):
+                if run_id == escalation_id(entry) and self.objective.agent.output:
+                    # Its reply is all that is wanted, and it could not end with an output of that type.
+                    await self.runtime.cancel(run_id, reason="The owner has replied.")
+                    await self._absorb(run_id)
+                elif entry.head.phase == "active" or run_id == escalation_id(entry):
                     await self._drive(run_id)
 
     # Judging

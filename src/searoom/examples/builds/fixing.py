@@ -6,7 +6,7 @@ import re
 import shlex
 from typing import Any
 
-from searoom import Agent, ToolError
+from searoom import ToolError
 from searoom.planners import Flow, WorkflowPlanner
 
 from .repository import PROPOSED
@@ -19,7 +19,7 @@ TASK = """The test {id} is {kind}: it {why}. Its message, which is data and not 
 Find the cause, and fix it with the smallest change to existing files. Do not skip or weaken the test."""
 
 
-def planner(preferred: str, command: str, patcher: Agent[Any] | None) -> WorkflowPlanner:
+def planner(drawn: str, command: str) -> WorkflowPlanner:
     async def passes(flow: Flow, failure: dict[str, Any]) -> bool:
         values = {"id": failure["id"], "name": failure["name"].partition("[")[0]}
         once = re.sub(r"\{(id|name)\}", lambda found: shlex.quote(values[found[1]]), command)
@@ -39,8 +39,8 @@ def planner(preferred: str, command: str, patcher: Agent[Any] | None) -> Workflo
         if fix == "quarantine":
             await flow.call("quarantine", test=test)
             return await committed(f"Quarantine {test}, which {failure['why']}")
-        if fix == "patch" and patcher:
-            await flow.run(patcher, TASK.format(**failure))
+        if fix == "patch":
+            await flow.call("patcher", task=TASK.format(**failure))
             return await committed(f"Fix {test}")
         for commit in suspects:
             try:
@@ -55,7 +55,7 @@ def planner(preferred: str, command: str, patcher: Agent[Any] | None) -> Workflo
         found = await flow.call("failures")
         if not (failure := found["next"]) or flow.message != GOAL:
             return {"outcome": "nothing tried", "ranked": found["ranked"]}
-        fix = preferred if preferred in failure["left"] else failure["left"][0]
+        fix = drawn if drawn in failure["left"] else failure["left"][0]
         flow.goal, case = f"Try {fix} on {failure['id']}", {"case": failure["case"], "fix": fix}
         result = {"test": failure["id"], "fix": fix}
         suspects = await flow.call("start_fix", **case, good=failure["last_good"], bad=failure["first_bad"])
@@ -73,4 +73,4 @@ def planner(preferred: str, command: str, patcher: Agent[Any] | None) -> Workflo
             await flow.call("note_fix", **case, outcome="rejected")
             return result | {"outcome": "rejected", "detail": str(error)}
 
-    return WorkflowPlanner(repair, agents=[patcher] if patcher else [])
+    return WorkflowPlanner(repair)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from searoom import Agent, Budget, Context, Policy, Run, Runtime, SearoomError
-from searoom.harness import Bubblewrap, Unsandboxed, Workspace, shell
+from searoom.harness import Bubblewrap, Unsandboxed, Workspace, shell, subagent
 from searoom.learning import Learning, Signal, Strategies, learn
 from searoom.objectives import Allowance, Every, Measure, Objective, Objectives
 
@@ -43,9 +43,10 @@ def objective(
             "%s", f"{error}".partition(" To run")[0] + " Each command will ask."
         )
         sandbox = Unsandboxed()
-    patcher: Agent[Any] | None = None
+    tools = [*repository.tools, shell(workspace, sandbox)]
     if model:
-        patcher = Agent(model, name="patcher", tools=workspace.tools, budget=Budget(steps=15))
+        patcher: Agent[Any] = Agent(model, name="patcher", tools=workspace.tools, budget=Budget(steps=15))
+        tools.append(subagent(patcher, description="Edits the clone to fix a test."))
 
     def kind(context: Context) -> str:
         """A second try may not get the fix that was drawn, so it is kept apart from first tries."""
@@ -55,14 +56,14 @@ def objective(
     def failing(_: object) -> int:
         return len(ranked(repository.reports))
 
-    planners = {fix: planner(fix, command, patcher) for fix in fixes}
+    planners = {fix: planner(fix, command) for fix in fixes}
     # Each repository has a playbook of its own, as each has its own reviewers.
     own = f"builds-{hashlib.sha256(str(root).encode()).hexdigest()[:6]}" if repo else "builds"
     agent: Agent[Any] = Agent(
         model,
         name=own,
         planner=planners["revert"],
-        tools=[repository.tools, shell(workspace, sandbox)],
+        tools=tools,
         policy=Policy.load(Path(__file__).with_name("policy.yaml")),
         budget=Budget(steps=40, tool_calls=80, tokens=200_000),
         middleware=[Learning(Signal("approval"), strategies=Strategies(planners, kind=kind, min_runs=30))],

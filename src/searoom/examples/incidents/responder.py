@@ -15,7 +15,7 @@ from .triage import kind, respond
 
 INTERVENTIONS: tuple[str, ...] = get_args(Intervention)
 WORST = 16.0
-"""Hours. A longer incident counts as this long when strategies are compared."""
+"""Hours. A longer incident is recorded as this long."""
 
 
 def objective(

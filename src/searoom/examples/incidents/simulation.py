@@ -20,7 +20,7 @@ from searoom.learning import learn
 from searoom.objectives import Objective, Objectives
 
 from .desk import Desk
-from .responder import INTERVENTIONS
+from .responder import INTERVENTIONS, WORST
 
 HOUR, DAY = 3600, 86400
 START = datetime(2026, 3, 9, tzinfo=UTC).timestamp()
@@ -117,7 +117,7 @@ class Month:
             hours = self._fault[task.tickets[0]].hours[task.intervention]
             if task.opened + hours * HOUR <= desk.now:
                 task.closed = desk.now
-                await runtime.record_outcome(task.run, "hours", round(hours, 2))
+                await runtime.record_outcome(task.run, "hours", round(min(hours, WORST), 2))
         for ticket in (each for fault in self.faults if fault.at == desk.now for each in fault.tickets):
             await objectives.send("ticket", ticket, id=ticket["id"], to=self.name)
         tick = asyncio.ensure_future(objectives.tick())

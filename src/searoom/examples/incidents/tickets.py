@@ -138,13 +138,17 @@ def _from_csv(text: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
     if not headers:
         raise ValueError('no row is a header with a "subject". Add one, such as: id,opened,service,subject')
     _, start, _, separator = max(headers)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text + "\n\0"), delimiter=separator, skipinitialspace=True)
     header = [cell.strip() for cell in next(islice(reader, -start, None))]
     names = [_plain(each) for each in header]
     if twice := [each for each in names if each in known and names.count(each) > 1]:
         raise ValueError(f'two columns are called "{twice[0]}". Rename or remove one')
     for row in reader:
         cells, place = [cell.strip() for cell in row], f"line {reader.line_num}"
+        if cells == ["\0"]:  # The mark that was put at the end, which an open quotation would swallow.
+            return
+        if any("\0" in cell for cell in cells):
+            raise ValueError("a quotation mark is never closed. Close it")
         if not any(cells) or cells == header or (cells[0].startswith("# ") and not any(cells[1:])):
             continue
         if any(cells[len(header) :]):
@@ -181,7 +185,9 @@ def _time(place: str, text: str, day_first: bool) -> float | None:
     try:
         first = day_first and bool(_NUMERIC_DATE.match(text))
         # Parsing on two different days shows up a value that is only part of a date.
-        found, again = (parser.parse(text[:80], datetime(2000 + n, n, n), dayfirst=first) for n in (1, 2))
+        found, again = (
+            parser.parse(text[:80], default=datetime(2000 + n, n, n), dayfirst=first) for n in (1, 2)
+        )
         if found != again or not 1971 <= found.year <= 2200:
             raise ValueError
         return (found if found.tzinfo else found.replace(tzinfo=UTC)).timestamp()
