@@ -110,6 +110,8 @@ def load_agent(reference: str, model: str | None = None) -> Agent[Any]:
     if not place or "/" in name or "\\" in name:  # No name, or only the colon of a Windows drive.
         place, name = reference, ""
     module = load_module(place)
+    if isinstance(pursuer := getattr(getattr(module, name, None), "agent", None), Agent):  # An objective.
+        return pursuer if model is None else pursuer.replace(model=model)
     agents = {key: value for key, value in vars(module).items() if isinstance(value, Agent)}
     if not name and (len(agents) == 1 or "agent" in agents):
         name = "agent" if "agent" in agents else next(iter(agents))

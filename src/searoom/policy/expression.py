@@ -40,6 +40,7 @@ class Expression:
     def __init__(self, source: str, facts: Mapping[str, Callable[..., Any]]) -> None:
         import cel
 
+        self.source = source
         self.mentions: list[Mention] = []
         self.guards: set[str] = set()
         """The fields whose presence it tests."""
