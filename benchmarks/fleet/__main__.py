@@ -20,6 +20,7 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.fleet import shop
+from benchmarks.fleet.ceilings import ceilings
 from benchmarks.fleet.cluster import Cluster
 from searoom import Runtime, User
 from searoom.core.errors import StoreError, StoreUnavailable, UsageError
@@ -196,7 +197,7 @@ async def measure(cluster: Cluster, runs: int, calm: bool) -> dict[str, Any]:
                 "disk": (after[0] - before[0]) // runs,
                 "wal": (after[1] - before[1]) // runs,
             }
-        return await trial.score() | cost
+        return await trial.score() | cost | (await ceilings(runtime) if calm else {})
 
 
 def main() -> None:

@@ -132,16 +132,17 @@ async def test_a_pool_size_must_be_a_count(size):
 
 
 async def test_with_the_server_down_nothing_starts_and_a_result_in_hand_is_kept(server, caplog):
-    url, paid = new_database(server), []
+    url, paid, stopped = new_database(server), [], []
 
     async def stop_the_server(number):
         if number == 1:
             await server.stop()
+            stopped.append(True)
 
     async with Runtime(url) as rt:
         running = asyncio.ensure_future(rt.run(payer(paid, stop_the_server), "Pay."))
         try:
-            await until(lambda: "cannot be reached" in caplog.text, 60)
+            await until(lambda: stopped and "cannot be reached" in caplog.text, 60)
             with pytest.raises(StoreUnavailable, match="127.0.0.1.*cannot be reached") as caught:
                 await open_journal(url.replace("searoom@", "searoom:right-horse@"))
             assert "horse" not in str(caught.value)
@@ -229,11 +230,13 @@ async def test_an_exhausted_pool_says_so_and_recovers(postgres_url, monkeypatch)
     await journal.close()
 
 
-async def test_a_frozen_process_loses_its_locks_and_its_work(postgres_url):
+async def test_a_frozen_process_loses_its_locks_and_its_work(postgres_url, monkeypatch):
     frozen, other = await open_journal(postgres_url), await open_journal(postgres_url)
     lock = uuid.uuid4().hex
+    monkeypatch.setattr(postgres, "IDLE_SECONDS", 1)
     with pytest.raises(StoreUnavailable):
         async with frozen.db.transaction(lock) as session:
+            monkeypatch.undo()
             await session.execute("INSERT INTO shares VALUES ('s', 1, 0)")
             async with other.db.transaction(lock) as second:
                 assert await second.execute("SELECT * FROM shares") == []

@@ -10,6 +10,7 @@ from searoom.core.errors import UsageError
 from searoom.objectives import Allowance, Every, Objective, Objectives, On
 from searoom.testing import FunctionModel, ScriptedModel, call
 from searoom.workers import Fleet, relay, workflows
+from searoom.workers.queues import Queues
 from tests.services import own
 from tests.support import until
 
@@ -109,6 +110,16 @@ async def test_runs_that_temporal_never_heard_of_are_adopted(fleet_of, eager_rel
             await reaches(rt, recorded.id, "done")
             await reaches(rt, timed.id, "done")
         assert len(paid) == 2 and len(await rt.events(foreign.id)) == 1
+
+
+async def test_a_late_or_repeated_task_changes_nothing(fleet_of, workflow, temporal, queue):
+    broken, client = Agent(ScriptedModel([]), name="broken"), await Client.connect(temporal)
+    async with fleet_of(payer([]), broken) as (rt, fleet), fleet.working():
+        for run in (await rt.run("payer", "Pay."), await rt.run("broken", "Fail.")):
+            before = await rt.events(run.id)
+            await Queues(client, queue).put(run.id, run.agent, asked=1)
+            await workflow(run.id).result()
+            assert run.status in ("waiting", "failed") and await rt.events(run.id) == before
 
 
 async def test_a_failed_run_is_tried_again_only_when_it_is_handed_over(fleet_of, workflow):

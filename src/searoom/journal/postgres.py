@@ -28,13 +28,12 @@ from searoom.journal import schema
 
 PATIENCE = 30.0
 CONNECTIONS = 10
-IDLE_SECONDS = 5
+IDLE_SECONDS = 8
 """The server ends a transaction that is silent for this long, so that a frozen process keeps no locks."""
 _CHANNEL = "searoom"
 # Without these, a server that vanishes with its machine is not missed for two hours.
 _NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "keepalives_count": 3}
 _REFUSED = re.compile(r"authentication failed|no password supplied|pg_hba\.conf|does not exist|not permitted")
-_IMPATIENT = f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'"
 log = logging.getLogger("searoom")
 _Connection = psycopg.AsyncConnection[Row]
 
@@ -100,7 +99,7 @@ class Postgres:
     async def _migrate(self, connection: _Connection) -> None:
         """Under a lock and in one transaction, so that processes that start together migrate once."""
         async with connection.transaction():
-            await connection.execute(f"{_IMPATIENT}; {_locking('migrations')}".encode())
+            await connection.execute(f"{_impatience()}; {_locking('migrations')}".encode())
             version = await self._version(connection)
             if not version:
                 await connection.execute("CREATE TABLE searoom_format AS SELECT 0 AS version")
@@ -178,7 +177,7 @@ class Postgres:
     async def transaction(self, lock: str = "", *, lazy: bool = False) -> AsyncIterator[_Session]:
         # The pool commits when the block ends, or rolls back if it raises.
         opening = (
-            f"BEGIN; {_IMPATIENT}"
+            f"BEGIN; {_impatience()}"
             + ("; SET LOCAL synchronous_commit = off" if lazy else "")
             + (f"; {_locking(lock)}" if lock else "")
         )
@@ -247,6 +246,10 @@ def _may_pass(error: psycopg.Error) -> bool:
     if error.sqlstate is None:
         return isinstance(error, psycopg.OperationalError)
     return error.sqlstate.startswith(("08", "57", "53300", "40P01", "25P03"))
+
+
+def _impatience() -> str:
+    return f"SET LOCAL idle_in_transaction_session_timeout = '{IDLE_SECONDS}s'"
 
 
 def _locking(lock: str) -> str:

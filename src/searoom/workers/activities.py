@@ -25,6 +25,13 @@ T = TypeVar("T")
 log = logging.getLogger("searoom")
 
 
+def _is_due(info: RunInfo, asked: int, stop: int) -> bool:
+    """Whether a stopped run goes on. A late or repeated task must not try a failed one again."""
+    overdue = info.summary.deadline is not None and info.summary.deadline <= time.time()
+    news = info.seq > stop or info.posted > info.taken
+    return asked >= stop or (info.status == "waiting" and (news or overdue))
+
+
 class Activities:
     def __init__(self, runtime: Runtime, objectives: Objectives) -> None:
         self._runtime, self._objectives = runtime, objectives
@@ -46,8 +53,7 @@ class Activities:
             return Pause(2**53)
         if await self._is_early(info):
             return Pause(info.seq + 1, 1.0)
-        # A failed run is tried again only if someone has asked for that since it failed.
-        if info.status != "failed" or job.asked >= await self._last_stop(job.run):
+        if info.status == "running" or _is_due(info, job.asked, await self._last_stop(job.run)):
             await self._runtime.resume(job.run)
         stop = await self._last_stop(job.run)
         info = await journal.info(job.run) or info

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import WorkflowAlreadyStartedError
@@ -64,7 +65,8 @@ class Queues:
 
     async def check(self) -> None:
         with self.reaching():
-            await self.client.count_workflows("WorkflowId = 'searoom'", rpc_timeout=PATIENCE)
+            request = DescribeNamespaceRequest(namespace=self.client.namespace)
+            await self.client.workflow_service.describe_namespace(request, timeout=PATIENCE)
 
     async def put(self, run_id: str, agent: str, asked: int = 0) -> bool:
         """See that the run has a workflow, and with `asked`, wake it. False if there was nothing to do."""

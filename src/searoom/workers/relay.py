@@ -11,7 +11,7 @@ import logging
 import time
 from collections.abc import Sequence
 
-from searoom.core.errors import SearoomError
+from searoom.core.secrets import describe
 from searoom.core.store import LEASE, Journal, Row
 from searoom.workers.queues import Queues
 from searoom.workers.schedules import Schedules
@@ -21,7 +21,7 @@ SWEEP = 15.0
 GRACE = 5.0
 """How long a client or a timer gets to do its own job."""
 _PAGE = 50
-_DECIDED = """status = 'waiting' AND (deadline < ? OR posted > taken OR (posted > 0 AND 'stopped' <>
+DECIDED = """status = 'waiting' AND (deadline < ? OR posted > taken OR (posted > 0 AND 'stopped' <>
     (SELECT kind FROM events WHERE events.run = runs.key AND events.seq = runs.seq)))"""
 _STRANDED = "status = 'running' AND updated < ? AND (writer = '' OR lease < ?)"
 log = logging.getLogger("searoom")
@@ -47,16 +47,16 @@ class Relay:
                 if trouble:
                     log.warning("The store and Temporal can both be reached again.")
                 trouble = ""
-            except SearoomError as error:
-                if str(error) != trouble:
-                    log.warning("%s This worker waits.", error)
-                trouble = str(error)
+            except Exception as error:
+                if describe(error) != trouble:
+                    log.warning("%s This worker waits.", describe(error))
+                trouble = describe(error)
             # Under a stream of decisions, each look takes in many.
             await asyncio.sleep(min(0.1 + 5 * (time.monotonic() - began), 2))
             await mail.wait(1)
 
     async def _wake_decided(self) -> None:
-        found = set(await self._find(f"({_DECIDED})", time.time() - GRACE))
+        found = set(await self._find(f"({DECIDED})", time.time() - GRACE))
         self._told &= found
         for row in found - self._told:
             await self._queues.put(*row[:3])
@@ -67,7 +67,7 @@ class Relay:
         adopted = True
         while adopted:
             now = time.time()
-            sample = f"(({_DECIDED}) OR ({_STRANDED})) ORDER BY random() LIMIT {_PAGE}"
+            sample = f"(({DECIDED}) OR ({_STRANDED})) ORDER BY random() LIMIT {_PAGE}"
             rows = await self._find(sample, now - GRACE, now - GRACE, now - LEASE)
             started = [await self._queues.put(run_id, agent) for run_id, agent, *_ in rows]
             adopted = len(rows) == _PAGE and any(started)

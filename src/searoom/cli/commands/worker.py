@@ -11,8 +11,9 @@ import typer
 
 from searoom import Agent
 from searoom.cli.common import ModelOption, StoreOption, asynchronous, open_runtime, warn
-from searoom.cli.loading import load_agent, load_module
+from searoom.cli.loading import Origin, load_module
 from searoom.core.errors import StoreUnavailable, UsageError
+from searoom.engine.driving import check_ready
 
 if TYPE_CHECKING:
     from searoom.objectives import Objective
@@ -26,7 +27,9 @@ RETRY = 2.0
 async def worker(
     agents: Annotated[
         list[str],
-        typer.Argument(metavar="AGENT...", help="file.py:name or module:name, of an agent or an objective."),
+        typer.Argument(
+            metavar="AGENT...", help="file.py:name or module:name, of an agent or an objective; or a demo."
+        ),
     ],
     temporal: Annotated[
         str | None, typer.Option(metavar="HOST:PORT", help="Default: TEMPORAL_ADDRESS, then localhost:7233.")
@@ -45,7 +48,7 @@ async def worker(
     from searoom.workers import Fleet
     from searoom.workers.queues import TemporalUnavailable, quieten
 
-    loaded, pursued = _load(agents, model)
+    loaded, pursued = load_served(agents, model)
     quieten()
     stopping, trouble = _stop_on_signal(), ""
     while not stopping.is_set():
@@ -59,14 +62,15 @@ async def worker(
                 trouble = str(error)
             else:
                 async with fleet.working(*loaded, objectives=pursued, concurrency=concurrency, grace=grace):
-                    warn(f"Working for {', '.join(each.name for each in (*loaded, *pursued))}.")
+                    names = [each.name for each in loaded] + [each.name for each in pursued]
+                    warn(f"Working for {', '.join(names)}.")
                     await stopping.wait()
                     warn(f"Stopping. Runs under way have {grace:g} s, and then go to other workers.")
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), RETRY)
 
 
-def _load(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
     from searoom.objectives import Objective
 
     agents, objectives = [], []
@@ -78,7 +82,11 @@ def _load(references: list[str], model: str | None) -> tuple[list[Agent[Any]], l
                 raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
             objectives.append(found)
         else:
-            agents.append(found if isinstance(found, Agent) and not model else load_agent(reference, model))
+            agents.append(
+                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
+            )
+    for agent in (*agents, *(each.agent for each in objectives)):
+        check_ready(agent)
     # An objective's copy of its agent also briefs the objective's runs, and leaves other runs as they are.
     briefed = {each.agent.name: each.agent for each in objectives}
     return [each for each in agents if each.name not in briefed] + list(briefed.values()), objectives
