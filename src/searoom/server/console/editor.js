@@ -20,7 +20,7 @@ export function editor(args, schema) {
       fill(difference, h("p.muted", error.message));
     }
   };
-  return { edits, node: h("div.stack", { oninput }, inputs.map((each) => field(each.name, each.control)), difference) };
+  return { edits, node: h("div.stack.editor", { oninput }, inputs.map((each) => field(each.name, each.control)), difference) };
 }
 
 function input(name, given, property) {

@@ -50,7 +50,8 @@ function searched({ status, reason, counts, dropped, tree }) {
   };
   const drops = () => dropped.map((each) => h("p", h("code", each.what), " ", h("span.muted", each.reason)));
   return [
-    meta(label(status), reason, Object.entries(counts).filter(([, n]) => n).map(([name, n]) => `${number(n)} ${name.replaceAll("_", " ")}`)),
+    h("p", reason || label(status)),
+    meta(Object.entries(counts).filter(([, n]) => n).map(([name, n]) => `${number(n)} ${name.replaceAll("_", " ")}`)),
     h("div.tree", chain(tree[0])),
     some(dropped) && fold("What was dropped", drops),
   ];

@@ -6,7 +6,6 @@ import { visible } from "./format.js";
 import { preview, some, values } from "./values.js";
 import { button, field, form, meta, pill, time, toast, tone } from "./widgets.js";
 
-const TITLES = { question: "A question", escalation: "Handed to a person" };
 const DONE = { approve: "Approved.", reject: "Rejected.", answer: "Answered.", reply: "Sent.", settle: "Settled." };
 
 /** `decided` is called once the server has this person's word. */
@@ -23,15 +22,16 @@ export function requestCard(request, decided) {
     if (controls.isConnected) controls.querySelector("input, textarea, select, button")?.focus();
   };
   open(choices);
+  const title = request.tool ? h("code", request.tool) : `From ${request.agent}`;
   return h(
     `article.card.request.${tone(request.kind)}`,
-    h("header", pill(request.kind), h("h2", request.tool ? h("code", request.tool) : TITLES[request.kind]), request.rules.map((rule) => h("code.tag", rule))),
+    h("header", pill(request.kind), h("h2", title), request.rules.map((rule) => h("code.tag", rule))),
     meta(
       h("a", { href: to(["runs", request.run]) }, `${request.agent} for ${request.user}`),
       time(request.opened),
       `needs ${request.needs}`,
       some(request.approved_by) && `approved by ${request.approved_by.join(", ")}`,
-      request.deadline && ["times out ", time(request.deadline)],
+      request.deadline && h("span", "times out ", time(request.deadline)),
     ),
     h("p.prose", visible(request.text)),
     values(request.args),

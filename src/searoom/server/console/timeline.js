@@ -1,13 +1,15 @@
 // A run's entries, from top to bottom.
 import { api, get } from "./api.js";
 import { fill, h, sync, to } from "./dom.js";
-import { asText, count, date, duration, money, signature, tokens } from "./format.js";
+import { count, date, duration, money, signature, tokens } from "./format.js";
 import { showWhatItSaw } from "./saw.js";
 import { changes, some, value, values } from "./values.js";
 import { button, fold, loading, meta, pairs, pill, report } from "./widgets.js";
 
+/** A message of up to this length is the page's title, and is not said twice. */
+export const TITLE = 140;
 const [FIRST, LAST, MORE] = [20, 40, 250];
-const VERDICTS = { allow: "allowed", ask: "asks", deny: "denied" };
+const VERDICTS = { allow: "allowed", ask: "asked", deny: "denied" };
 const OUTCOMES = { approve: "approved", reject: "rejected", answer: "answered", settle: "settled", withdraw: "withdrawn" };
 const TITLES = {
   act: "Act", ask: "Ask", answer: "Answer", draft: "Draft, sent back", escalate: "Escalate", noplan: "No plan",
@@ -21,7 +23,8 @@ export function timeline() {
   const opened = new Set();
   let first = FIRST;
   const update = ({ run, entries }) => {
-    const all = [{ kind: "started", at: run.created, by: run.user, text: run.message }, ...entries];
+    const opening = { kind: "started", at: run.created, by: run.user, text: run.message };
+    const all = run.message.length > TITLE || !some(entries) ? [opening, ...entries] : [...entries];
     const hidden = all.length - first - LAST;
     if (hidden > 10) all.splice(first, hidden, { hidden });
     const gap = () => {
@@ -53,7 +56,7 @@ function entry(each, runId, opened) {
       h(
         "header",
         h("h3", TITLES[kind] ?? kind),
-        meta(each.by, each.seconds != null && duration(each.seconds), spent && count(spent, "token"), cost && money(cost), each.progress === "worse" && "made things worse"),
+        meta(each.by, each.seconds != null && duration(each.seconds), spent && count(spent, "token"), cost && money(cost)),
         h("div.actions", replies.map(saw)),
       ),
       each.text && h("p.prose", each.text),
@@ -66,21 +69,23 @@ function entry(each, runId, opened) {
 }
 
 function call(made, opened) {
+  if (made.child) return child(made, opened);
   const { verdict, status } = made;
   const doubted = made.requests.some((each) => each.kind === "in_doubt" && !each.outcome);
   const state = doubted ? "in_doubt" : (status ?? (verdict?.action === "ask" ? "waiting" : "running"));
   const summary = [h("code.clip", h("b", made.tool), " ", signature(made.args)), made.seconds != null && h("span.muted", duration(made.seconds)), pill(state, state === "ok" ? "OK" : undefined)];
   const rules = verdict && [...verdict.rules, verdict.limit].filter(Boolean);
-  const edited = made.proposed && some(verdict?.approved_by) && changes(made.proposed, { ...made.proposed, ...pick(made.args, made.proposed) });
+  const approved = made.requests.some((each) => each.outcome === "approve");
+  const nested = () => made.nested.map((each) => call(each, opened));
+  const action = verdict?.action === "allow" && some(verdict.approved_by) ? "ask" : verdict?.action;
   return h(
     "div.call",
     fold(summary, () => details(made), opened, made.path),
-    verdict && (verdict.action !== "allow" || some(rules)) &&
-      h("div.line", h("span.muted", "Gate"), pill(VERDICTS[some(verdict.approved_by) && verdict.action === "ask" ? "allow" : verdict.action]), rules.map((rule) => h("code.tag", rule)), verdict.reason),
+    verdict && (action !== "allow" || some(rules)) &&
+      h("div.line", h("span.muted", "Gate"), pill(VERDICTS[action]), rules.map((rule) => h("code.tag", rule)), verdict.reason),
     made.requests.map(resolution),
-    edited,
-    made.child && child(made, opened),
-    some(made.nested) && fold(count(made.nested.length, "nested call"), () => made.nested.map((each) => call(each, opened)), opened, `${made.path}/nested`),
+    approved && made.proposed && changes(made.proposed, pick(made.args, made.proposed)),
+    made.nested.length > 5 ? fold(count(made.nested.length, "nested call"), nested, opened, `${made.path}/all`) : nested(),
   );
 }
 
@@ -108,12 +113,12 @@ function child(made, opened) {
     get(api`runs/${made.child}/timeline`).then((found) => (inner.update(found), fill(holder, inner.node)), report);
     return [h("a", { href: to(["runs", made.child]) }, "Open on its own page"), holder];
   };
-  return fold("Child run", body, opened, `${made.path}/child`);
+  return fold(["Child run", h("code", made.tool)], body, opened, made.path);
 }
 
 function resolution(request) {
   if (!request.outcome) return h("div.line", pill("waiting"), `for ${request.needs}`);
   const people = new Set([...request.approved_by, request.decided_by].filter(Boolean));
   const by = request.outcome === "approve" ? [...people].join(", ") : request.decided_by;
-  return h("div.line", pill(OUTCOMES[request.outcome] ?? request.outcome), by && `by ${by}`, request.said && h("q", asText(request.said)));
+  return h("div.line", pill(OUTCOMES[request.outcome] ?? request.outcome), by && `by ${by}`, request.said && h("q", request.said));
 }

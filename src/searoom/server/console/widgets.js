@@ -4,7 +4,7 @@ import { date, label, relative } from "./format.js";
 
 const TONES = {
   good: "done ok allowed approved answered settled live met active passed",
-  warn: "waiting asks approval question escalation canary proposed paused escalated untrusted edited pinned",
+  warn: "waiting asked approval question escalation canary proposed paused escalated untrusted edited pinned",
   bad: "failed error invalid denied rejected in_doubt missed rolled_back",
   info: "running queued",
 };

@@ -33,7 +33,6 @@ export default async function chat({ id, me, signal, watch }) {
     const pending = runs.flatMap((run) => run.pending).filter((request) => !isQuestionFor(request));
     const stopped = ["failed", "cancelled"].includes(runs.at(-1).status) ? [runs.at(-1)] : [];
     welcome.remove();
-    picker.value = runs.at(-1).agent;
     sync(turns, found.turns, turn);
     sync(tail, [...pending, ...stopped], (each) => (each.kind ? requestCard(each, refresh) : ending(each)));
     if (!running) fill(draft);
@@ -64,6 +63,7 @@ export default async function chat({ id, me, signal, watch }) {
   };
 
   if (id) await load();
+  if (agents.some(({ name }) => name === runs.at(-1)?.agent)) picker.value = runs.at(-1).agent;
   watch({ user: me.id, limit: 100 }, (event, data) => {
     if (event === "runs") sync(threads, latest(data.runs), (each) => threadLink(each, thread));
     if (event !== "lost" && runs.length && !streaming) refresh();

@@ -1,7 +1,7 @@
 import { api, get, post } from "../api.js";
 import { chart } from "../chart.js";
 import { h, to } from "../dom.js";
-import { date, label, money, number } from "../format.js";
+import { label, minute, money, number } from "../format.js";
 import { polled } from "../live.js";
 import { some, value } from "../values.js";
 import { button, card, careful, empty, heading, meta, meter, pairs, pill, row, table, time, toast } from "../widgets.js";
@@ -71,7 +71,7 @@ function measure({ measure: name, value: now, at_least: least, at_most: most, me
   const standing = met != null && some(bounds) && (met ? pill("met", "On target") : pill("missed", "Off target"));
   return [
     h("div.line", h("span.figure", number(now)), h("span.muted", [name, some(bounds) && `target ${bounds.join(" and ")}`].filter(Boolean).join(", ")), standing),
-    chart(name, [{ name, points }], { target: least ?? most, across: date }),
+    chart(name, [{ name, points }], { target: least ?? most, across: minute }),
   ];
 }
 

@@ -4,7 +4,7 @@ import { asText, date, duration, money, number, shorten, tokens } from "../forma
 import { follower, paced } from "../live.js";
 import { noteCard } from "../plans.js";
 import { requestCard } from "../request.js";
-import { timeline } from "../timeline.js";
+import { TITLE, timeline } from "../timeline.js";
 import { button, card, careful, form, heading, meta, pairs, pill, report, stats, time, toast } from "../widgets.js";
 
 export default async function page({ id, me, signal, watch }) {
@@ -16,11 +16,12 @@ export default async function page({ id, me, signal, watch }) {
     if (event === "decided" || event === "end") fill(draft);
     return refresh();
   });
+  let run;
   const load = async () => {
     const found = await get(api`runs/${id}/timeline`, { signal });
-    const { run } = found;
+    run = found.run;
     const mine = !run.parent && (me.operator || run.user === me.id);
-    sync(head, [run.status], () => header(run, me, mine, refresh));
+    sync(head, [run.status], () => header(found, me, mine, refresh));
     fill(figures, usage(run.usage));
     sync(pending, run.pending, (request) => requestCard(request, refresh));
     steps.update(found);
@@ -28,30 +29,33 @@ export default async function page({ id, me, signal, watch }) {
     sync(notes, Object.entries(found.notes), noteCard);
     sync(foot, mine && isOpen(run) ? [id] : [], () => steering(run, refresh));
     follow(run);
-    return run;
   };
   const refresh = paced(load, signal, report);
-  const run = await load();
+  await load();
   document.title = `${shorten(run.message, 50)} · Searoom`;
-  watch({ thread: run.thread }, (event) => event !== "lost" && refresh());
+  watch({ thread: run.thread }, (event, data) => {
+    const listed = data.runs?.find((each) => each.id === id);
+    if (isOpen(run) ? event !== "lost" : listed && listed.updated !== run.updated) refresh();
+  });
   const story = h("div.stack", pending, h("section.card", { "aria-label": "Timeline" }, steps.node, draft), foot);
   return [head, figures, h("div.columns", story, h("div.stack", notes, facts))];
 }
 
+const wrote = (call) => call.attempts > 0 || Boolean(call.child) || call.nested.some(wrote);
 const isOpen = (run) => run.status === "running" || run.status === "waiting";
 
-function header(run, me, mine, refresh) {
+function header({ run, entries }, me, mine, refresh) {
   const act = (action, body) => post(api`runs/${run.id}/${action}`, body).finally(refresh);
   const undo = async () => (location.hash = to(["runs", (await act("undo")).id]));
   return h(
     "div",
     heading(
-      shorten(run.message, 140),
+      shorten(run.message, TITLE),
       meta(pill(run.status), run.dry_run && "dry run", `${run.agent} for ${run.user}`, time(run.created)),
       run.user === me.id && !run.parent && h("a.button", { href: to(["chat", run.thread]) }, "Open in chat"),
       mine && run.status === "failed" && button("Try again", () => act("resume")),
       mine && isOpen(run) && careful("Cancel run", "The run stops for good. What it has done stays done.", (reason) => act("cancel", { reason }), { why: true }),
-      mine && me.operator && !isOpen(run) && !run.undoes && run.usage.tool_calls > 0 &&
+      mine && me.operator && !isOpen(run) && !run.undoes && entries.some((entry) => entry.calls.some(wrote)) &&
         careful("Undo", "A new run compensates for this one's writes, the last first, where their tools say how.", undo),
     ),
     run.error && h("p.banner.prose", run.error),
