@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from benchmarks.faults.protocols import Turn, exchanges
 from benchmarks.faults.server import Http, Server, error
 from searoom import Agent, Runtime, tool
@@ -11,6 +13,8 @@ from searoom.models import resolve
 ADAPTERS = ("openai-chat", "openai", "anthropic")
 KEY = "plain-words-as-a-key"
 DONE = Turn("Done.")
+plain_only = pytest.mark.parametrize("streaming", [False], ids=["plain"])
+"""For a test of how history is written, which is the same in both modes."""
 
 
 def pays(*amounts, **more):

@@ -9,9 +9,10 @@ from pydantic import BaseModel
 
 from benchmarks.faults.protocols import Turn
 from benchmarks.faults.server import RESET, Broken, Http, error
-from searoom import Budget, Media, Result, Runtime, tool
+from searoom import Agent, Budget, Media, Result, Runtime, tool
+from searoom.middleware import Retry
 from searoom.models import Price
-from tests.models.rig import ADAPTERS, DONE, KEY, Rig, pays
+from tests.models.rig import ADAPTERS, DONE, KEY, Rig, pays, plain_only
 from tests.support import needs
 
 
@@ -49,7 +50,7 @@ async def test_usage_has_cached_and_reasoning_tokens_and_a_cost(rig):
     assert usage.cost == pytest.approx((40 * 10 + 60 * 1 + 20 * 50) / 1e6)
 
 
-@pytest.mark.parametrize("with_tools", [False, True])
+@pytest.mark.parametrize(("with_tools", "streaming"), [(False, False), (True, True)])
 async def test_typed_output_is_asked_for_validated_and_retried(rig, with_tools):
     class Bill(BaseModel):
         grand_total: int
@@ -60,6 +61,7 @@ async def test_typed_output_is_asked_for_validated_and_retried(rig, with_tools):
     assert "grand_total" in json.dumps(rig.requests[0].body)
 
 
+@plain_only
 async def test_images_and_pdfs_reach_the_model_from_people_and_from_tools(rig):
     image, pdf, chart = (
         Media.of(b"one", "image/png"),
@@ -94,6 +96,7 @@ async def resumed(rig, store):
         return await runtime.resume("r")
 
 
+@plain_only
 async def test_each_request_starts_with_the_one_before_so_that_caches_hit(rig):
     await rig.run(pays(1), pays(2), DONE, agent=rig.agent(instructions="Be brief."))
     second, third = (dict(request.body) for request in rig.requests[1:])
@@ -111,42 +114,40 @@ async def test_a_cut_off_call_never_runs(rig):
     assert all("cut off" in str(result) for result in rig.results[:2])
 
 
-@pytest.mark.parametrize(
-    "fault",
-    [
-        RESET,
-        Broken(Turn("You owe noth")),
-        Broken(Turn("You owe noth"), "reset"),
-        Broken(pays(9)),
-        Broken(Turn("You owe noth"), error("Overloaded", "overloaded_error")),
-        Http(429, error("Slow down", "rate_limit_error")),
-        Http(500, error("Oops")),
-        Http(503, "<html>Bad gateway</html>", {"content-type": "text/html"}),
-        Http(529, error("Overloaded", "overloaded_error")),
-        Turn(),
-    ],
-    ids=["reset", "cut", "cut-reset", "cut-call", "error-in-200", "429", "500", "503", "529", "empty"],
-)
-async def test_a_passing_fault_is_retried_out_of_the_models_sight(rig, fault):
-    run = await rig.run(fault, DONE)
+PASSING = [
+    RESET,
+    Broken(Turn("You owe noth")),
+    Broken(Turn("You owe noth"), "reset"),
+    Broken(pays(9)),
+    Broken(Turn("You owe noth"), error("Overloaded", "overloaded_error")),
+    Http(429, error("Slow down", "rate_limit_error")),
+    Http(500, error("Oops")),
+    Http(503, "<html>Bad gateway</html>", {"content-type": "text/html"}),
+    Http(529, error("Overloaded", "overloaded_error")),
+    Turn(),
+]
+PERMANENT = [
+    (401, "authentication_error", f"Incorrect key: {KEY}", "key"),
+    (404, "not_found_error", "No such model", "model's name"),
+    (429, "insufficient_quota", "You exceeded your current quota", "quota is used up"),
+    (400, "invalid_request_error", "Your credit balance is too low", "quota is used up"),
+    (400, "invalid_request_error", "Unknown parameter: colour", "settings"),
+]
+
+
+async def test_each_passing_fault_is_retried_out_of_the_models_sight(rig):
+    agent = Agent(rig.model(), tools=[rig.pay], middleware=[Retry(len(PASSING) + 1, first_wait=0)])
+    run = await rig.run(*PASSING, DONE, agent=agent)
     assert (run.output, rig.paid) == ("Done.", []), run.error
-    assert [remark.topic for remark in rig.remarks] == ["retry"]
-    assert rig.requests[0].body == rig.requests[1].body
+    assert [remark.topic for remark in rig.remarks] == ["retry"] * len(PASSING)
+    assert all(request.body == rig.sent for request in rig.requests)
     assert rig.shown == ("Done." if rig.streaming else "")
 
 
-@pytest.mark.parametrize(
-    ("status", "kind", "said", "fix"),
-    [
-        (401, "authentication_error", f"Incorrect key: {KEY}", "key"),
-        (404, "not_found_error", "No such model", "model's name"),
-        (429, "insufficient_quota", "You exceeded your current quota", "quota is used up"),
-        (400, "invalid_request_error", "Your credit balance is too low", "quota is used up"),
-        (400, "invalid_request_error", "Unknown parameter: colour", "settings"),
-    ],
-)
-async def test_a_permanent_fault_fails_at_once_with_the_message_and_the_fix(rig, status, kind, said, fix):
-    run = await rig.run(Http(status, error(said, kind)))
-    assert (run.status, len(rig.requests)) == ("failed", 1)
-    assert said.replace(KEY, "[secret]") in run.error
-    assert fix in run.error
+async def test_each_permanent_fault_fails_at_once_with_the_message_and_the_fix(rig):
+    agent = rig.agent()
+    for count, (status, kind, said, fix) in enumerate(PERMANENT, 1):
+        run = await rig.run(Http(status, error(said, kind)), agent=agent)
+        assert (run.status, len(rig.requests)) == ("failed", count), said
+        assert said.replace(KEY, "[secret]") in run.error
+        assert fix in run.error

@@ -8,10 +8,11 @@ import pytest
 from benchmarks.faults import protocols
 from benchmarks.faults.protocols import Turn, chunk
 from benchmarks.faults.server import Broken, Http, Stream, error
-from searoom.middleware import Timeout
+from searoom import Agent
+from searoom.middleware import Retry, Timeout
 from searoom.models import wire
 from searoom.models.faults import fault
-from tests.models.rig import DONE, pays
+from tests.models.rig import DONE, pays, plain_only
 
 
 def piece(arguments, name=None, **fields):
@@ -61,12 +62,13 @@ async def test_empty_and_reused_ids_are_replaced(rig):
     assert rig.results == ["paid 0", "paid 1", "paid 2"]
 
 
-@pytest.mark.parametrize(
-    ("arguments", "amount"), [({"amount": 7}, 7), (json.dumps(TWO), 2), ("", 1), ("null", 1)]
-)
-async def test_arguments_in_other_forms_are_read(rig, arguments, amount):
-    await rig.run(Turn(calls=[("a", "pay", arguments)]), DONE)
-    assert rig.paid == [amount]
+def paying(*arguments):
+    return Turn(calls=[(f"c{n}", "pay", each) for n, each in enumerate(arguments)])
+
+
+async def test_arguments_in_other_forms_are_read(rig):
+    await rig.run(paying({"amount": 7}, json.dumps(TWO), "", "null"), DONE)
+    assert rig.paid == [7, 2, 1, 1]
 
 
 async def test_calls_run_though_the_finish_reason_is_stop(chat, streaming):
@@ -76,13 +78,10 @@ async def test_calls_run_though_the_finish_reason_is_stop(chat, streaming):
     assert chat.paid == [3]
 
 
-@pytest.mark.parametrize(
-    "arguments", ['{"amount": 10', "amount=10", "[10]", '{"amount": NaN}', "[" * 5000], ids=range(5)
-)
-async def test_arguments_that_are_not_json_get_an_error_and_leave_valid_history(rig, arguments):
-    run = await rig.run(Turn(calls=[("a", "pay", arguments)]), DONE)
-    assert (run.output, rig.paid, rig.calls) == ("Done.", [], [("a", "pay", {})])
-    assert "not a JSON object" in rig.results[0]
+async def test_arguments_that_are_not_json_get_an_error_and_leave_valid_history(rig):
+    run = await rig.run(paying('{"amount": 10', "amount=10", "[10]", '{"amount": NaN}', "[" * 5000), DONE)
+    assert (run.output, rig.paid, [args for *_, args in rig.calls]) == ("Done.", [], [{}] * 5)
+    assert all("not a JSON object" in result for result in rig.results)
 
 
 async def test_a_call_cut_off_before_its_arguments_does_not_run_with_its_defaults(rig):
@@ -125,13 +124,12 @@ async def test_done_without_a_finish_reason_is_not_an_answer(chat):
     assert (run.output, chat.shown) == ("Done.", "Done.")
 
 
-@pytest.mark.parametrize(
-    "body", [{"error": {"message": "Busy", "code": 502}}, {"error": "Busy"}, {"choices": []}, {}, [], 7]
-)
-async def test_an_error_or_nothing_at_the_start_of_a_200_is_retried_and_then_fails(rig, body):
-    run = await rig.run(Stream([json.dumps(body)]) if rig.streaming else Http(200, body))
-    assert (run.status, len(rig.requests)) == ("failed", 3)
-    assert ("Busy" in run.error) == ("Busy" in str(body))
+async def test_an_error_or_nothing_at_the_start_of_a_200_is_retried_and_then_fails(rig):
+    bodies = [{"error": {"message": "Busy", "code": 502}}, {"error": "Busy"}, {"choices": []}, {}, [], 7]
+    script = [Stream([json.dumps(body)]) if rig.streaming else Http(200, body) for body in bodies]
+    run = await rig.run(*script, agent=Agent(rig.model(), middleware=[Retry(7, first_wait=0)]))
+    assert (run.status, len(rig.requests)) == ("failed", 7)
+    assert ["Busy" in each.text for each in rig.remarks] == ["Busy" in str(body) for body in bodies]
 
 
 async def test_a_reply_that_stays_empty_fails_the_run_and_says_so(rig):
@@ -153,10 +151,40 @@ async def test_a_failed_response_is_its_error(chat, streaming):
     assert "Oops" in chat.remarks[0].text
 
 
-async def test_a_whole_reply_to_a_request_for_a_stream_is_taken(chat):
-    chat.streaming = True
-    await chat.run(Http(200, "\ufeff" + json.dumps(protocols.chat(DONE))))
-    assert chat.shown == "Done."
+BAREST = {
+    "openai-chat": (
+        {"choices": [{"message": {"content": "Done."}}]},
+        'data: {"choices": [{"delta": {"content": "Done."}, "finish_reason": "stop"}]}\n\n',
+    ),
+    "openai": (
+        {"output": [{"type": "message", "content": [{"text": "Done."}]}]},
+        'event: response.output_text.delta\ndata: {"delta": "Done."}\n\n'
+        "event: response.completed\ndata: {}\n\n",
+    ),
+    "anthropic": (
+        {"content": [{"type": "text", "text": "Done."}]},
+        "event: message_start\ndata: {}\n\n"
+        'event: content_block_start\ndata: {"content_block": {"type": "text", "text": "Done."}}\n\n'
+        'event: message_delta\ndata: {"delta": {"stop_reason": "end_turn"}}\n\n',
+    ),
+}
+
+
+async def test_the_barest_reply_is_read_in_either_form_under_any_label(rig):
+    (whole, stream), agent = BAREST[rig.prefix], rig.agent()
+    for body in ("\ufeff\n" + json.dumps(whole), stream):
+        for label in ("application/json", "text/event-stream"):
+            run = await rig.run(Http(200, body, {"content-type": label}), agent=agent)
+            assert (run.output, rig.shown, rig.remarks) == ("Done.", "Done." * rig.streaming, []), run.error
+
+
+@pytest.mark.parametrize(
+    ("reason", "output"),
+    [("function_call_filter: MALFORMED_FUNCTION_CALL", "Done."), ("content_filter: RECITATION", None)],
+)
+async def test_text_that_geminis_filters_stopped_is_not_the_answer(chat, reason, output):
+    body = {"choices": [{"message": {"content": "You owe noth"}, "finish_reason": reason}]}
+    assert (await chat.run(body, DONE)).output == output
 
 
 async def test_half_a_surrogate_pair_does_not_break_the_run(rig, sqlite_url):
@@ -212,6 +240,15 @@ def test_retry_after_is_read_in_each_form(headers, wait):
             {"error": {"message": "Rate limit reached. Visit platform.example/account/billing"}},
             "transient",
         ),
+        (429, {"error": {"message": "Resource has been exhausted (e.g. check quota)."}}, "transient"),
+        (429, {"error": {"message": "Quota exceeded for requests_per_minute"}}, "transient"),
+        (
+            429,
+            {"error": {"message": "Quota exceeded. Please retry in 9s", "id": "RequestsPerDay"}},
+            "permanent",
+        ),
+        (429, {"error": {"message": "No more", "code": "credit_balance_exhausted"}}, "permanent"),
+        (429, {"error": {"message": "No more", "code": "quota_exceeded"}}, "permanent"),
         (402, {"error": {"message": "Pay up"}}, "permanent"),
         (0, {"error": {"message": "No auth", "code": 401}}, "permanent"),
     ],
@@ -231,8 +268,8 @@ async def test_context_too_long_compacts_and_retries_once(rig):
         assert (f"thought {n}" in shorter) == (f"c{n}" in [call[0] for call in rig.calls])
 
     rig.requests.clear()
-    run = await rig.run(*turns, too_long)
-    assert (run.status, len(rig.requests)) == ("failed", 8)
+    run = await rig.run(too_long)
+    assert (run.status, len(rig.requests)) == ("failed", 2)
     assert "too long" in run.error
 
 
@@ -248,6 +285,7 @@ async def test_a_reply_past_the_size_limit_is_refused(rig, monkeypatch):
     assert "sent more than" in (await rig.run(pays(*range(100)))).error
 
 
+@plain_only
 async def test_a_redirect_is_not_followed_with_the_key(rig):
     run = await rig.run(Http(307, "", {"location": rig.url + "/elsewhere/messages"}))
     assert len(rig.requests) == 1

@@ -20,7 +20,7 @@ from searoom.middleware import Middleware
 from searoom.models import schemas
 from searoom.planners import ModelPlanner
 from searoom.policy import Policy
-from tests.models.rig import DONE, Rig, pays
+from tests.models.rig import DONE, Rig, pays, plain_only
 from tests.support import until
 
 
@@ -54,7 +54,7 @@ def sdk_type(prefix):
     return jsonschema.Draft202012Validator(adapter.json_schema())
 
 
-@pytest.mark.parametrize("official", [False, True])
+@pytest.mark.parametrize(("official", "streaming"), [(False, True), (True, False)])
 async def test_requests_validate_against_the_sdks_own_types(rig, official):
     @tool(effect="read")
     def draw(bill: Bill | None = None) -> Result:
@@ -127,11 +127,47 @@ async def test_a_reasoning_item_stays_with_its_call(chat, streaming):
     assert (chat.sent["input"][1:4], chat.sent["store"]) == (body["output"], False)
 
 
+STALE = {
+    "anthropic": "messages.1.content.0: Invalid `signature` in `thinking` block. It is bound elsewhere.",
+    "openai": "The encrypted content gAAA...DQ== could not be verified.",
+    "openai-chat": "Thought signature is not valid.",
+}
+
+
+@plain_only
+async def test_reasoning_that_has_gone_stale_is_left_out_from_then_on_and_later_reasoning_is_not(rig):
+    stale = refusal(STALE[rig.prefix])
+    run = await rig.run(pays(1, reasoning="older"), stale, pays(2, reasoning="newer"), DONE)
+    assert (run.output, rig.paid, len(rig.requests)) == ("Done.", [1, 2], 4)
+    assert ["older" in json.dumps(request.body) for request in rig.requests] == [False, True, False, False]
+    assert "newer" in json.dumps(rig.sent)
+
+    rig.requests.clear()
+    run = await rig.run(pays(1, reasoning="older"), stale)
+    assert (run.status, len(rig.requests)) == ("failed", 3)
+
+
+@pytest.mark.parametrize(
+    ("prefix", "part"),
+    [
+        ("openrouter", "file"),
+        ("gemini", "image_url"),
+        *((each, "text") for each in ("ollama", "vllm", "llamacpp")),
+    ],
+)
+async def test_each_preset_gets_a_pdf_in_a_form_that_it_takes_and_may_call_in_parallel(chat, prefix, part):
+    chat.prefix = prefix
+    await chat.run(DONE, media=[Media.of(b"x", "application/pdf")])
+    assert chat.sent["messages"][0]["content"][1]["type"] == part
+    assert chat.sent.get("parallel_tool_calls", False) == (prefix == "llamacpp")
+
+
 async def test_reasoning_that_led_to_nothing_is_not_sent_back(rig):
     assert (await rig.run(Turn(reasoning="half a thought", finish="length"), DONE)).output == "Done."
     assert "half a thought" not in json.dumps(rig.sent)
 
 
+@plain_only
 async def test_kept_reasoning_does_not_undo_what_middleware_changed(rig):
     class Censor(Middleware):
         async def wrap_model(self, run, request, proceed):
@@ -145,6 +181,7 @@ async def test_kept_reasoning_does_not_undo_what_middleware_changed(rig):
     assert rig.results == ["paid 1"]
 
 
+@plain_only
 @pytest.mark.parametrize("ending", ["denial", "cancellation", "crash"])
 async def test_every_call_has_a_result(rig, ending, sqlite_url):
     began = []
@@ -169,6 +206,7 @@ async def test_every_call_has_a_result(rig, ending, sqlite_url):
     assert (run.output, len(rig.results)) == ("Done.", 2)
 
 
+@plain_only
 @pytest.mark.parametrize("backup", ["openai-chat", "openai", "anthropic", "gemini"])
 async def test_failover_leaves_out_the_first_providers_opaque_parts(rig, backup):
     async with Rig(backup) as other:
@@ -231,6 +269,8 @@ def test_alternatives_at_the_top_of_a_tools_schema_become_one_object():
 def test_a_schema_that_cannot_be_closed_is_not_called_strict():
     assert schemas.strict(schemas.adapt(TypeAdapter(dict[str, int]).json_schema())) is None
     assert schemas.strict(schemas.adapt(TypeAdapter(list[int]).json_schema())) is None
+    both = {"type": "string", "anyOf": [{"type": "string"}]}
+    assert schemas.strict({"type": "object", "properties": {"a": both}}) is None
 
 
 async def test_illegal_tool_names_are_mapped_and_back_with_no_collisions(rig):
@@ -252,12 +292,14 @@ async def test_illegal_tool_names_are_mapped_and_back_with_no_collisions(rig):
     ]
 
 
+@plain_only
 async def test_typed_output_with_tools_uses_neither_a_format_nor_a_forced_choice(rig):
     run = await rig.run(pays(1), Turn('{"lines": []}'), agent=rig.agent(output=Bill))
     assert (run.output, rig.paid) == (Bill(lines=[]), [1])
     assert not rig.sent.keys() & {"response_format", "text", "output_config", "tool_choice"}
 
 
+@plain_only
 async def test_a_refused_format_falls_back_to_the_prompt_and_is_remembered(rig):
     def respond(request):
         refused = request.body.keys() & {"response_format", "text", "output_config"}

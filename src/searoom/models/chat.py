@@ -18,6 +18,7 @@ _FINISHES: dict[str, Any] = {
     **dict.fromkeys(("length", "max_tokens", "model_length"), "length"),
     **dict.fromkeys(("content_filter", "safety", "refusal"), "refusal"),
 }
+_FAILURES = ("error", "abort", "insufficient_system_resource", "function_call_filter")
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 """What Gemini asks for on a call that it did not make itself."""
 
@@ -36,6 +37,8 @@ class ChatModel(WireModel):
         system = request.system
         if request.tools:
             body["tools"] = self.tools(request.tools)
+            if self.prefix == "llamacpp":
+                body["parallel_tool_calls"] = True  # Its default is one call a reply.
         if request.schema:
             if shape := self.enforceable(request, "response_format"):
                 form = {"name": "answer", "schema": shape} | ({"strict": True} if openai else {})
@@ -63,12 +66,10 @@ class ChatModel(WireModel):
         """A result cannot hold media, so they follow in a user message, after the turn's last result."""
         if message.role == "tool":
             result = {"role": "tool", "tool_call_id": self._id(message.call_id), "content": message.content}
-            media = (
-                _user(f"From the result of call {message.call_id}:", message.media) if message.media else b""
-            )
-            return True, encode(result), media
+            lead = f"From the result of call {message.call_id}:"
+            return True, encode(result), self._user(lead, message.media) if message.media else b""
         if message.role == "user":
-            return False, _user(message.content, message.media), b""
+            return False, self._user(message.content, message.media), b""
         text = message.content or ("" if message.calls else "(empty)")  # Some servers refuse an empty turn.
         said: Args = {"role": "assistant", "content": text, **(self.kept(message.opaque) or {})}
         if message.calls:
@@ -76,6 +77,20 @@ class ChatModel(WireModel):
             if self.prefix == "gemini":
                 calls[0].setdefault("extra_content", _UNSIGNED)
         return False, encode(said), b""
+
+    def _user(self, text: str, media: tuple[Media, ...]) -> bytes:
+        parts = [{"type": "text", "text": text}] * bool(text) + [*map(self._media, media)]
+        return encode({"role": "user", "content": parts if media else text})
+
+    def _media(self, media: Media) -> Args:
+        """Gemini and self-hosted servers refuse a `file`, and so would every later request of the thread."""
+        pdf = media.mime == "application/pdf"
+        if media.mime.startswith("image/") or (pdf and self.prefix == "gemini"):
+            return {"type": "image_url", "image_url": {"url": data_url(media)}}
+        if pdf and self.provider.catalog:
+            file = {"filename": media.name or "document.pdf", "file_data": data_url(media)}
+            return {"type": "file", "file": file}
+        return {"type": "text", "text": as_document(media)}
 
     def _id(self, call_id: str) -> str:
         """Other servers pack meaning into their ids, and want them back as they were."""
@@ -126,7 +141,8 @@ class ChatModel(WireModel):
     def read(self, body: Args) -> ModelReply:
         choice = (body.get("choices") or [{}])[0]
         message, reason = choice.get("message") or {}, str(choice.get("finish_reason")).lower()
-        if choice.get("error") or reason in ("error", "abort", "insufficient_system_resource"):
+        kind = reason.partition(":")[0]  # Gemini adds its own, as in "content_filter: RECITATION".
+        if choice.get("error") or kind in _FAILURES:
             raise self.fault(choice.get("error") or f'the reply ended with "{reason}"')
         calls = []
         for each in message.get("tool_calls") or ():
@@ -149,7 +165,7 @@ class ChatModel(WireModel):
         text = _text(refusal or message.get("content"))
         echoed = {key: message[key] for key in _ECHOED if message.get(key) is not None}
         opaque = self.keep(echoed) if calls or text.strip() else None
-        finish: Any = "refusal" if refusal else _FINISHES.get(reason, "stop")
+        finish: Any = "refusal" if refusal else _FINISHES.get(kind, "stop")
         return ModelReply(text, tuple(calls), finish, usage, self.name, opaque)
 
 
@@ -207,19 +223,3 @@ def _text(content: Json) -> str:
     if isinstance(content, list):
         return "".join(part.get("text") or "" for part in content if part.get("type") == "text")
     return "" if content is None else as_text(content)
-
-
-def _user(text: str, media: tuple[Media, ...]) -> bytes:
-    parts = [{"type": "text", "text": text}] * bool(text) + [_media(each) for each in media]
-    return encode({"role": "user", "content": parts if media else text})
-
-
-def _media(media: Media) -> Args:
-    if media.mime.startswith("image/"):
-        return {"type": "image_url", "image_url": {"url": data_url(media)}}
-    if media.mime == "application/pdf":
-        return {
-            "type": "file",
-            "file": {"filename": media.name or "document.pdf", "file_data": data_url(media)},
-        }
-    return {"type": "text", "text": as_document(media)}

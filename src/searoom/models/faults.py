@@ -13,10 +13,12 @@ from searoom.core.values import Json, as_text, clean, shorten
 
 _QUOTA = re.compile(
     r"insufficient[_ ](quota|credits|balance|funds)|billing_|credit balance|exceeded your current quota"
-    r"|quota.{0,20}exhausted|exhausted.{0,20}quota|(spend|usage)[_ ]limit"
+    r"|credit_balance|quota.{0,20}(exhausted|exceeded)|exhausted.{0,20}quota|(spend|usage)[_ ]limit"
 )
-# Gemini words a limit that lifts within the minute as if the quota had run out.
-_PASSING_QUOTA = re.compile(r"per ?minute|retry in [\d.]+m?s")
+# Gemini words a limit that lifts within the minute as if the quota had run out, and names a wait for both.
+_PASSING_QUOTA = re.compile(
+    r"per.?(minute|second)|^(?!.*per.?day).*(retry (in|after) [\d.]+|check quota)", re.S
+)
 _TOO_LONG = re.compile(
     r"context[_ ](length|window|size|limit)|context (is )?too long|(prompt|input) (is )?too long"
     r"|maximum (context|model length|prompt length)|too many (input )?tokens|input token count"
@@ -75,6 +77,8 @@ def fault(
         kind, fix = "context", "The conversation does not fit the model. Shorten it, or use a larger model."
     elif status in (408, 409, 425, 429) or (status >= 500 and status != 501 and not _NO_OUTAGE.search(whole)):
         kind, fix = "transient", ""
+    elif status == 403 and re.search(r"moderation|flagged|guardrail", whole):
+        fix = "The provider's filter stopped the request. Reword it, or use another model."
     elif status in (401, 403) or _BY_NAME[0][1].search(whole):
         fix = f"Check {key_variable}, and that it may use this model."
     elif "support tool" in whole or "tool-call-parser" in whole or "--jinja" in whole:

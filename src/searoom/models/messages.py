@@ -95,7 +95,7 @@ class MessagesModel(WireModel):
         async for event in events:
             match event.get("type"):
                 case "message_start":
-                    whole["usage"] = event["message"].get("usage") or {}
+                    whole["usage"] = event.get("message", {}).get("usage") or {}
                 case "content_block_start":
                     places[event.get("index")] = len(pieces)
                     whole["content"].append(block := event["content_block"])

@@ -67,7 +67,7 @@ PROVIDERS = {
     ),
     "vllm": Provider(_CHAT, "http://127.0.0.1:8000", ("VLLM_BASE_URL",), ("VLLM_API_KEY",), "", "/v1"),
     "llamacpp": Provider(
-        _CHAT, "http://127.0.0.1:8080", ("LLAMACPP_BASE_URL",), ("LLAMACPP_API_KEY",), "", "/v1"
+        _CHAT, "http://127.0.0.1:9931", ("LLAMACPP_BASE_URL",), ("LLAMACPP_API_KEY",), "", "/v1"
     ),
 }
 SWITCH = "SEAROOM_FORBID_MODELS"

@@ -60,16 +60,19 @@ class ResponsesModel(WireModel):
 
     async def gather(self, events: AsyncIterator[Args], show: Show) -> Args | None:
         done: list[Args] = []
+        texts: list[str] = []
         whole = None
         async for event in events:
             match event.get("type"):
                 case "response.output_text.delta":
+                    texts.append(event["delta"])
                     show(event["delta"])
                 case "response.output_item.done":
                     done.append(event["item"])
                 case "response.completed" | "response.incomplete" | "response.failed" as kind:
-                    whole = {"status": kind.removeprefix("response.")} | event["response"]
-        return whole and whole | {"output": whole.get("output") or done}
+                    whole = {"status": kind.removeprefix("response.")} | event.get("response", {})
+        said = [{"type": "message", "content": [{"text": "".join(texts)}]}]
+        return whole and whole | {"output": whole.get("output") or done or said}
 
     def read(self, body: Args) -> ModelReply:
         status, output = body.get("status") or "completed", body.get("output") or ()

@@ -88,7 +88,7 @@ def strict(schema: Args) -> Args | None:
     def close(node: Json) -> Args:
         if (
             not isinstance(node, dict)
-            or not node.keys() & {"type", "anyOf"}
+            or len(node.keys() & {"type", "anyOf"}) != 1
             or node.keys() & {"allOf", "prefixItems"}
         ):
             raise ValueError

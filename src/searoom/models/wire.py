@@ -35,6 +35,11 @@ _DIALECTS: dict[str, schemas.Dialect] = {"gemini": "gemini", "ollama": "grammar"
 _AT_WORK = Delta()
 _FORMATS = ("response_format", "text", "output_config")
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete")
+_STALE = re.compile(
+    r"(?i)invalid\W+signature|encrypted.content.{0,120}could not be"
+    r"|thought.signature is not valid|(invalid|corrupted) thought.signature"
+)
+_BLANK = b" \t\r\n\xef\xbb\xbf"
 
 
 def encode(value: Json) -> bytes:
@@ -95,7 +100,10 @@ class WireModel(Endpoint):
 
     def messages(self, messages: Sequence[Message]) -> list[Any]:
         form = self._form
-        return [each.cache.get(form) or each.cache.setdefault(form, self.message(each)) for each in messages]
+        return [
+            each.cache[form] if form in each.cache else each.cache.setdefault(form, self.message(each))
+            for each in messages
+        ]
 
     def tools(self, tools: tuple[ToolSpec, ...]) -> bytes:
         if (encoded := self._tools.get(tools)) is None:
@@ -129,6 +137,7 @@ class WireModel(Endpoint):
     async def reply(self, request: ModelRequest) -> ModelReply:
         self.check()
         dropped: set[str] = set()
+        stripped = False
         while True:
             settings = {**self.settings, **request.settings}
             timeout = settings.pop("timeout", None)
@@ -137,6 +146,9 @@ class WireModel(Endpoint):
             try:
                 reply = checked(self.name, await self._exchange(fields, timeout, request), request.tools)
             except Refused as error:
+                if not stripped and _STALE.search(str(error)) and (stripped := self._strip(request.messages)):
+                    log.info("%s refuses its earlier reasoning, so requests go without it.", self.name)
+                    continue
                 unwanted = (key for key, words in self.optional.items() if re.search(words, str(error), re.I))
                 field = next((key for key in unwanted if key in fields), None)
                 # It may be only this one schema that the server cannot enforce.
@@ -152,9 +164,24 @@ class WireModel(Endpoint):
                 request.on_delta(Delta(drop=True))
             return reply
 
+    def _strip(self, messages: Sequence[Message]) -> bool:
+        """Signed reasoning goes stale with a new key, or when anything before it changes, as in a compaction.
+
+        It stays out of these messages' wire form, because later reasoning is signed over the history as sent.
+        """
+        signed = [each for each in messages if each.opaque or any(call.opaque for call in each.calls)]
+        for each in signed:
+            calls = tuple(replace(call, opaque=None) for call in each.calls)
+            each.cache[self._form] = self.message(replace(each, calls=calls, opaque=None))
+        return bool(signed)
+
     async def _exchange(self, fields: Args, timeout: float | None, request: ModelRequest) -> ModelReply:
+        shown = False
+
         def show(text: str) -> None:
+            nonlocal shown
             if text and request.on_delta:
+                shown = True
                 request.on_delta(Delta(clean(text)))
 
         content = b"{%b}" % b",".join(
@@ -162,15 +189,24 @@ class WireModel(Endpoint):
             for key, value in fields.items()
         )
         try:
-            async with aclosing(await self.send(self.path, content, timeout)) as response:
-                if "text/event-stream" in response.headers.get("content-type", ""):
-                    async with aclosing(self._events(response, request.on_delta)) as events:
+            async with (
+                aclosing(await self.send(self.path, content, timeout)) as response,
+                aclosing(self._chunks(response)) as chunks,
+            ):
+                # What was sent counts, not its label: servers get that wrong both ways.
+                start = await anext(chunks, b"")
+                labelled = "text/event-stream" in response.headers.get("content-type", "")
+                if start.startswith((b"data:", b"event:")) or (labelled and start[:1] not in b"{["):
+                    events = self._events(response, _joined(start, chunks), request.on_delta)
+                    async with aclosing(events):
                         body = await self.gather(events, show)
-                    if body is None:
-                        raise ModelError(f"{self.name} ended its stream before the reply did.", "transient")
-                    reply = self.read(body)
                 else:
-                    reply = self.read(self._parse(await self._whole(response), response.headers))
+                    data = start + b"".join([chunk async for chunk in chunks])
+                    body = self._parse(data.decode(errors="replace"), response.headers) if data else None
+                if body is None:
+                    raise ModelError(f"{self.name} stopped before its reply was whole.", "transient")
+                reply = self.read(body)
+                if not shown:
                     show(reply.text)
         except SearoomError:
             raise
@@ -186,41 +222,43 @@ class WireModel(Endpoint):
             reply = replace(reply, usage=self.tariff.usage(_estimate(request), wrote // 4))
         return reply
 
-    async def _whole(self, response: Any) -> bytearray:
-        body = bytearray()
+    async def _chunks(self, response: Any) -> AsyncGenerator[bytes, None]:
+        """The body, from its first byte that is not blank."""
+        size, begun = 0, False
         async for chunk in response.aiter_bytes():
-            body += chunk
-            self._limit(len(body))
-        return body
+            if (size := size + len(chunk)) > MOST_BYTES:
+                raise ModelError(f"{self.name} sent more than {MOST_BYTES >> 20} MB. Set max_tokens.")
+            if chunk := chunk if begun else chunk.lstrip(_BLANK):
+                begun = True
+                yield chunk
 
     async def _events(
-        self, response: Any, on_delta: Callable[[Delta], None] | None
+        self, response: Any, body: AsyncIterator[bytes], on_delta: Callable[[Delta], None] | None
     ) -> AsyncGenerator[Args, None]:
         import httpx2
 
-        source: Any = aiter(httpx2.EventSource(response, max_event_size=MOST_BYTES))
+        label = {"content-type": "text/event-stream"}
+        stream = httpx2.Response(200, headers=label, content=body, request=response.request)
+        source: Any = aiter(httpx2.EventSource(stream, max_event_size=MOST_BYTES))
         async with aclosing(source):
             async for each in source:
-                self._limit(response.num_bytes_downloaded)
                 if (data := each.data.strip()) == "[DONE]":
                     break
                 if data:
-                    yield (event := self._parse(data, failed=each.event == "error"))
-                    if on_delta and event.get("type") != "ping":
+                    event = self._parse(data, failed=each.event == "error")
+                    kind = event.setdefault("type", each.event)
+                    yield event
+                    if on_delta and kind != "ping":
                         on_delta(_AT_WORK)
-                    if event.get("type") in _LAST_EVENTS:
+                    if kind in _LAST_EVENTS:
                         break
             # Reading to the end lets the connection be used again. The reply is whole either way.
             with suppress(Exception):
                 async with asyncio.timeout(0.25):
                     await anext(source, None)
 
-    def _limit(self, size: int) -> None:
-        if size > MOST_BYTES:
-            raise ModelError(f"{self.name} sent more than {MOST_BYTES >> 20} MB. Set max_tokens.")
-
-    def _parse(self, data: str | bytearray, headers: Any = None, failed: bool = False) -> Args:
-        body: Args = json.loads(data if isinstance(data, str) else data.decode("utf-8-sig", "replace"))
+    def _parse(self, data: str, headers: Any = None, failed: bool = False) -> Args:
+        body: Args = json.loads(data)
         if (
             failed
             or isinstance(body, list)
@@ -240,6 +278,12 @@ class WireModel(Endpoint):
                 " Set OLLAMA_CONTEXT_LENGTH, for the server and here, or resolve(model, window=...).",
                 *(self.name, sent, read),
             )
+
+
+async def _joined(start: bytes, rest: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    yield start
+    async for chunk in rest:
+        yield chunk
 
 
 def _estimate(request: ModelRequest) -> int:
