@@ -4,6 +4,7 @@ import pytest
 from pydantic import BaseModel
 
 from searoom import Agent, Answer, Ask, Call, Runtime, ToolContext, User, tool
+from searoom.answers import Grounded
 from searoom.context import LargeResults, WorkingState
 from searoom.context.aside import PART
 from searoom.core.errors import UsageError
@@ -70,6 +71,22 @@ async def test_bad_arguments_to_the_reader_go_back_to_the_model(args):
     calls = [call("dump"), Call("read_stored_result", args)]
     model = FunctionModel(lambda r: calls[r.turn] if r.turn < 2 else r.messages[-1].content)
     assert "`find`" in (await make(model).run("go")).output[:100]
+
+
+async def test_no_cut_splits_a_value_and_no_heading_grounds_one():
+    seen = []
+
+    def reply(request):
+        seen.append(request.messages[-1].content)
+        if request.turn == 1:
+            return call("read_stored_result", id=stored_id(seen[-1]), offset=1252)
+        return "It is $1,250." if request.turn else call("ledger")
+
+    ledger = tool(lambda: "17,500.25 " * 1000, name="ledger", effect="read")
+    middleware = [LargeResults(513), Grounded(redos=0, apology="No.")]
+    run = await Agent(FunctionModel(reply), tools=[ledger], middleware=middleware).run("go")
+    assert [set(text.partition("\n")[2].split()) for text in seen[1:]] == [{"17,500.25"}] * 2
+    assert "Characters 1250 to" in seen[2] and run.output == "No."
 
 
 async def test_a_small_window_lowers_the_limit():

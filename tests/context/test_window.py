@@ -159,6 +159,36 @@ async def test_constraints_last_through_a_long_thread_across_processes(sqlite_ur
     assert max(map(characters, seen)) < 1500 * 3
 
 
+async def test_history_is_fitted_to_a_backups_window_once_it_is_needed():
+    large, small = [], []
+    primary, backup = reader(99, large, window=100_000), reader(45, small, window=1000)
+    read, backup.name = primary.function, "backup"
+
+    def fail_later(request):
+        if request.turn >= 40:
+            raise ModelError("It is down.", "transient", retry_after=999)
+        return read(request)
+
+    primary.function = fail_later
+    async with Runtime() as rt:
+        run = await rt.run(Agent([primary, backup], tools=[page], budget=Budget(steps=None)), GOAL)
+        assert run.output == "done" and await rt.replay(run.id) is None
+    assert characters(large[-1]) > 10_000 and max(map(characters, small)) < 4000
+
+
+async def test_a_refusal_is_retried_even_with_nothing_to_compact():
+    refusals = [ModelError("The prompt is too long.", "context")]
+
+    def reply(request):
+        if refusals:
+            raise refusals.pop()
+        return "done"
+
+    async with Runtime() as rt:
+        run = await rt.run(Agent(FunctionModel(reply)), GOAL)
+        assert run.output == "done" and await rt.replay(run.id) is None
+
+
 async def test_each_model_has_its_own_budget():
     seen = []
     await agent(reader(40, seen), ContextWindow({"other:*": 50_000, "func*": 1000})).run(GOAL)

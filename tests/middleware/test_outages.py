@@ -200,6 +200,25 @@ async def test_a_call_that_hangs_is_timed_out_and_retried():
     assert "Timeout(seconds=" in run.error
 
 
+async def test_each_of_several_calls_is_held_to_its_own_limit_and_a_cancellation_stays_one():
+    asked = []
+
+    async def hang(request):
+        asked.append(1)
+        await asyncio.Event().wait()
+
+    def start(seconds):
+        agent = Agent(FunctionModel(hang), middleware=[Timeout(seconds), Retry(1)])
+        return asyncio.ensure_future(agent.run("Go."))
+
+    patient, *hasty = map(start, (900, 0.03, 0.01))
+    assert [run.error.split()[4] for run in await asyncio.gather(*hasty)] == ["0.03", "0.01"]
+    assert len(asked) == 3 and not patient.done()
+    patient.cancel()
+    await asyncio.wait([patient])
+    assert patient.cancelled()
+
+
 async def test_signs_of_life_put_off_the_idle_limit_and_are_not_shown(monkeypatch):
     loop, ahead = asyncio.get_running_loop(), [0]
     real = loop.time

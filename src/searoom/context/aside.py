@@ -14,7 +14,7 @@ from searoom.core.messages import Call
 from searoom.core.middleware import Middleware, NextStep, NextTool, RunHandle
 from searoom.core.model import ToolSpec
 from searoom.core.tools import Result, Tool, ToolContext
-from searoom.core.values import Args, as_text, clean, digest, shorten
+from searoom.core.values import Args, Json, as_text, clean, digest, shorten
 
 SMALL = 500
 """Characters that are always shown."""
@@ -25,6 +25,10 @@ PAGE = 20_000
 PART = 262_144
 MARK = "[Stored aside as "
 MAX_FIND = 200
+WORD = 200
+"""How far a cut moves so as not to split a word: a part of 1500 must not pass for the value 500."""
+_PAGE_MARK = "[Characters "
+_IN_WORD = r"[\w.,:/@+-]"
 
 
 async def _read(ctx: ToolContext, id: str, offset: int = 0, find: str = "") -> Result:
@@ -56,11 +60,30 @@ async def _read(ctx: ToolContext, id: str, offset: int = 0, find: str = "") -> R
         else:
             return Result(f"That text is not in the result from offset {offset} on.", untrusted=untrusted)
     own = next((each for each in run.agent.middleware if isinstance(each, LargeResults)), LargeResults())
-    text = await span(offset, PAGE)
-    text = text[: own.fitting(run, text)]
+    origin = max(offset - WORD, 0)
+    text = await span(origin, PAGE + 2 * WORD)
+    start = offset - origin
+    stop = start + min(own.fitting(run, text[start:]), PAGE)
+    start, stop = _word_around(text, start)[0], _word_around(text, stop)[1]
+    text, offset = text[start:stop], origin + start
     end = offset + len(text)
     more = f"Go on from offset {end}." if end < length else "This is the end."
-    return Result(f"[Characters {offset} to {end} of {length}. {more}]\n{text}", untrusted=untrusted)
+    return Result(f"{_PAGE_MARK}{offset} to {end} of {length}. {more}]\n{text}", untrusted=untrusted)
+
+
+def _word_around(text: str, place: int) -> tuple[int, int]:
+    """The bounds of the word that a cut at `place` would split, or else `place` twice."""
+    word = re.compile(f"{_IN_WORD}*")
+    sides = text[max(place - WORD, 0) : place][::-1], text[place : place + WORD]
+    before, after = (len(word.findall(side)[0]) for side in sides)
+    return (place - before, place + after) if before and after else (place, place)
+
+
+def without_heading(value: Json) -> Json:
+    """A result without the line that tells of its storage, whose numbers no tool gave."""
+    if isinstance(value, str) and value.startswith((MARK, _PAGE_MARK)):
+        return value.partition("\n")[2]
+    return value
 
 
 def _bind(args: Args) -> tuple[Args, Args]:
@@ -119,14 +142,12 @@ class LargeResults(Middleware):
 
     def fitting(self, run: RunHandle, text: str) -> int:
         """How many characters of a result may be shown."""
-        step, model = run.state.current, run.agent.model
+        step = run.state.current
         if self.characters or step is None:
             return self.characters or FOR_A_MODEL
         if not (step.decision.source or step.decision.by.startswith("model")):
             return FOR_CODE
-        fitter = next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
-        window = model and (fitter.known(run, model) if fitter else model.window)
-        if not window:
+        if not (window := (ContextWindow.of(run) or ContextWindow()).known(run)):
             return FOR_A_MODEL
         # A step's results must fit together, with room for the instructions, a summary and the reply.
         return max(min(len(clip(text, window // (3 * len(step.calls)))), FOR_A_MODEL), SMALL)
@@ -144,6 +165,8 @@ class LargeResults(Middleware):
 
     async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
         result = await proceed(call)
+        if result.value is None or isinstance(result.value, (int, float)):
+            return result
         text = as_text(result.value)
         if len(text) <= SMALL or len(text) <= (limit := self.fitting(run, text)) or call.tool == READER.name:
             return result
@@ -153,7 +176,7 @@ class LargeResults(Middleware):
             return replace(result, value=shorten(text, limit))
         name = "r" + digest([run.state.started.nonce, call.id], 15)
         await _store(run, name, clean(text), result.untrusted)
-        shown = min(limit // 2, 4000)
+        shown = _word_around(text, min(limit // 2, 4000))[1]
         return replace(
             result,
             value=f'{MARK}"{name}": {len(text)} characters, of which the first {shown} follow.'

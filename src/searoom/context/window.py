@@ -27,13 +27,14 @@ from searoom.core.values import as_text
 
 log = logging.getLogger("searoom")
 SMALLEST = 256
+_REFUSAL = "a refusal"
 
 
 class _Full(BaseException):
     """Not an `Exception`, so that a planner's own fallbacks do not take it for a failed model."""
 
-    def __init__(self, room: int, refused: bool) -> None:
-        self.room, self.refused = room, refused
+    def __init__(self, room: int, cause: str) -> None:
+        self.room, self.cause = room, cause
 
 
 @dataclass(slots=True)
@@ -45,9 +46,14 @@ class _Meter:
     """How far the provider's last count was above our estimate."""
     ceiling: int | None = None
     """What a refusal has shown about the window."""
-    may_fit: bool = False
-    may_retry: bool = False
+    window: int | None = None
+    """That of the model that planned last."""
+    unwound: tuple[str, ...] | None = None
+    """Why this step was planned again: once for each model's window, and once for a refusal."""
     warned: bool = False
+
+    def may_unwind(self, cause: str) -> bool:
+        return self.unwound is not None and cause not in self.unwound
 
     def count(self, messages: Sequence[Message]) -> int:
         if type(messages) is not History:
@@ -89,6 +95,10 @@ class ContextWindow(Middleware):
         self.compactor = compactor or RuleCompactor()
         self.notes = (notes,) if isinstance(notes, str) else tuple(notes)
 
+    @staticmethod
+    def of(run: RunHandle) -> ContextWindow | None:
+        return next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
+
     def window(self, model: Model) -> int | None:
         own = model.window
         for names, budget in self.budgets.items():
@@ -96,49 +106,62 @@ class ContextWindow(Middleware):
                 return min(budget, own or budget)
         return own
 
-    def known(self, run: RunHandle, model: Model) -> int | None:
-        """The window, or what a refusal in this run has shown of it."""
-        meter: _Meter | None = run.cache.get(self)
-        return (meter and meter.ceiling) or self.window(model)
+    def known(self, run: RunHandle) -> int | None:
+        """The planner's window, or what a refusal in this run has shown of it."""
+        meter, model = run.cache.get(self) or _Meter(), run.agent.model
+        return meter.ceiling or meter.window or (self.window(model) if model else None)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
-        may_fit = may_retry = True
+        unwound: tuple[str, ...] = ()
         while True:
-            meter.may_fit, meter.may_retry = may_fit, may_retry
+            meter.unwound = unwound
             try:
                 return await proceed(context)
             except _Full as full:
-                room, may_fit, may_retry = full.room, False, may_retry and not full.refused
+                room, unwound = full.room, (*unwound, full.cause)
             finally:
-                meter.may_fit = meter.may_retry = False
-            await self._compact(run, room)
-            context = replace(context, messages=run.context().messages)
+                meter.unwound = None
+            if room:
+                await self._compact(run, room)
+                context = replace(context, messages=run.context().messages)
+
+    def fit(self, run: RunHandle, request: ModelRequest) -> int:
+        """Unwind the step if the request is too large for its model. Else its size, if that matters."""
+        meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
+        window, name = self.window(request.model), request.model.name
+        if request.role == "planner":
+            meter.window = window
+        if not (window or meter.ceiling):
+            return 0
+        tokens = _measure(meter, request)
+        limit = meter.ceiling or tokens
+        if window:
+            reply_room = min(request.settings.get("max_tokens") or min(window // 4, 16_000), window // 2)
+            limit = min(limit, int((window - reply_room) / meter.scale))
+        may_unwind = tokens > limit and meter.may_unwind(name) and meter.may_unwind(_REFUSAL)
+        if may_unwind and (room := _room(run, request, limit - tokens)):
+            raise _Full(room, name)
+        if window and tokens > window and not meter.warned:
+            meter.warned = True
+            text = f"A request of about {tokens:,} tokens is over the {window:,} of {name}."
+            log.warning("%s Shorten the message or the instructions, or use a larger window.", text)
+            run.annotate(Remarked("context", text))
+        return tokens
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
-        meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
-        window, tokens = self.window(request.model), 0
-        if window or meter.ceiling:
-            tokens = _measure(meter, request)
-            limit = meter.ceiling or tokens
-            if window:
-                reply_room = min(request.settings.get("max_tokens") or min(window // 4, 16_000), window // 2)
-                limit = min(limit, int((window - reply_room) / meter.scale))
-            if tokens > limit and meter.may_fit and (room := _room(run, request, limit - tokens)):
-                raise _Full(room, refused=False)
-            if window and tokens > window and not meter.warned:
-                meter.warned = True
-                text = f"A request of about {tokens:,} tokens is over the {window:,} of {request.model.name}."
-                log.warning("%s Shorten the message or the instructions, or use a larger window.", text)
-                run.annotate(Remarked("context", text))
+        tokens = self.fit(run, request)
+        meter: _Meter = run.cache[self]
         try:
             reply = await proceed(request)
         except ModelError as error:
-            if error.kind == "context" and meter.may_retry:
+            if error.kind == "context" and meter.may_unwind(_REFUSAL):
                 tokens = _measure(meter, request)
                 if room := _room(run, request, -(tokens // 3)):
                     meter.ceiling = tokens - tokens // 3
-                    raise _Full(room, refused=True) from error
+                # Even with nothing to drop: a server's slots share one window, and it may have been full.
+                if room or request.role == "planner":
+                    raise _Full(room, _REFUSAL) from error
             raise
         if tokens > 500 and reply.usage.input_tokens and request.role == "planner":
             meter.scale = min(max(reply.usage.input_tokens / tokens, 1.0), 3.0)

@@ -8,6 +8,7 @@ from searoom.middleware.failover import Failover, Unsuitable
 from searoom.middleware.limits import RateLimit
 from searoom.middleware.retry import Retry
 from searoom.middleware.timeout import Timeout
+from searoom.middleware.tracing import Tracing
 
 __all__ = [
     "Compacted",
@@ -27,5 +28,6 @@ __all__ = [
     "Retry",
     "RunHandle",
     "Timeout",
+    "Tracing",
     "Unsuitable",
 ]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 
+from searoom.context import ContextWindow
 from searoom.core.errors import ModelError, UsageError
 from searoom.core.events import Remarked
 from searoom.core.middleware import Middleware, NextModel, RunHandle
@@ -63,14 +64,17 @@ class Failover(Middleware):
         line.sort(key=lambda pair: pair[1].open_until > now)
         errors: list[ModelError] = []
         for model, breaker in line:
-            if model is not request.model:
+            sent = request if model is request.model else replace(request, model=model)
+            if sent is not request:
                 cause = describe(errors[-1]) if errors else f"The circuit of {request.model.name} is open."
                 run.annotate(Remarked("failover", f"Turning to {model.name}. {cause}", {"model": model.name}))
+                if fitter := ContextWindow.of(run):
+                    fitter.fit(run, sent)  # It lies outside this, so it has seen only the first model.
             before = breaker.open_until
             if breaker.failures >= self.failures:  # This call is the test, and others keep away meanwhile.
                 breaker.open_until = max(before, time.monotonic() + self.cooldown)
             try:
-                reply = await proceed(request if model is request.model else replace(request, model=model))
+                reply = await proceed(sent)
             except Unsuitable as error:
                 errors.append(error)
                 breaker.open_until = before

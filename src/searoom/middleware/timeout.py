@@ -4,12 +4,46 @@ from __future__ import annotations
 
 import asyncio
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from searoom.core.errors import ModelError
 from searoom.core.middleware import Middleware, NextModel, RunHandle
 from searoom.core.model import Delta, ModelReply, ModelRequest
 from searoom.middleware.numbers import at_least
+
+
+@dataclass(slots=True, eq=False)
+class _Attempt:
+    task: asyncio.Task[Any]
+    deadline: float
+    """It may only be put off."""
+    expired: bool = False
+
+
+class _Alarm:
+    """One timer for a loop's attempts. With `asyncio.timeout`, each piece of a stream would set a new one."""
+
+    def __init__(self) -> None:
+        self.attempts: set[_Attempt] = set()
+        self.when = math.inf
+
+    def arm(self, loop: asyncio.AbstractEventLoop, when: float) -> None:
+        if when < self.when:
+            self.when = when
+            loop.call_at(when, self._ring, loop, when)
+
+    def _ring(self, loop: asyncio.AbstractEventLoop, when: float) -> None:
+        if when == self.when:
+            now, self.when = max(when, loop.time()), math.inf
+            for attempt in [each for each in self.attempts if each.deadline <= now]:
+                self.attempts.remove(attempt)
+                attempt.expired = attempt.task.cancel()
+            self.arm(loop, min((each.deadline for each in self.attempts), default=math.inf))
+
+
+_alarms: WeakKeyDictionary[asyncio.AbstractEventLoop, _Alarm] = WeakKeyDictionary()
 
 
 class Timeout(Middleware):
@@ -25,29 +59,37 @@ class Timeout(Middleware):
         self.seconds, self.idle = seconds or math.inf, idle or math.inf
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
-        now = asyncio.get_running_loop().time
-        end = now() + self.seconds
-        clock = asyncio.Timeout(end)
+        task = asyncio.current_task()
+        assert task
+        loop, cancelling = task.get_loop(), task.cancelling()
+        attempt = _Attempt(task, end := loop.time() + self.seconds)
         if on_delta := request.on_delta:
-            clock, shown = asyncio.Timeout(min(end, now() + self.idle)), False
+            attempt.deadline, shown = min(end, loop.time() + self.idle), False
 
             def alive(delta: Delta) -> None:
                 """An empty delta only says that the model is at work, on reasoning or on a call."""
                 nonlocal shown
-                if not clock.expired():
-                    clock.reschedule(min(end, now() + self.idle))
+                if not attempt.expired:
+                    attempt.deadline = min(end, loop.time() + self.idle)
                 if delta.text or (delta.drop and shown):
                     shown = not delta.drop
                     on_delta(delta)
 
             request = replace(request, on_delta=alive)
+        alarm = _alarms.get(loop) or _alarms.setdefault(loop, _Alarm())
+        alarm.attempts.add(attempt)
+        alarm.arm(loop, attempt.deadline)
         try:
-            async with clock:
-                return await proceed(request)
-        except TimeoutError:
-            if not clock.expired():
+            return await proceed(request)
+        except asyncio.CancelledError:
+            if not attempt.expired or task.cancelling() > cancelling + 1:
                 raise
-        what, limit = ("took more than", "seconds") if clock.when() == end else ("sent nothing for", "idle")
+        finally:
+            alarm.attempts.discard(attempt)
+            if attempt.expired:
+                task.uncancel()
+        whole = attempt.deadline == end
+        what, limit = ("took more than", "seconds") if whole else ("sent nothing for", "idle")
         raise ModelError(
             f"{request.model.name} {what} {getattr(self, limit):g} s."
             f" If it is only slow, raise Timeout({limit}=...).",
