@@ -1,7 +1,7 @@
 import pytest
 
 from searoom import Agent, Answer, Fallback, Runtime, SearoomError, User, tool
-from searoom.answers import Checks, Evaluator, Grounded, ModelCritic, Verdict
+from searoom.answers import Checks, Critique, Evaluator, Grounded, ModelCritic
 from searoom.core.errors import ModelError
 from searoom.core.model import Delta
 from searoom.planners import RulePlanner
@@ -27,9 +27,9 @@ def agent(script, *critics, **options):
 async def test_a_verdict_goes_back_to_the_planner_which_can_do_more_work():
     run = await agent(["They vary.", call("rates"), "They do."], Checks(calls=["rates"])).run("Rates?")
     assert run.output == "They do."
-    assert run.steps[0].decision.notes["verdict"] == {"kind": "incomplete", "reason": "Call rates first."}
+    assert run.steps[0].decision.notes["critique"] == {"kind": "incomplete", "reason": "Call rates first."}
     assert run.steps[0].decision.objection == "A review sent that answer back (incomplete). Call rates first."
-    assert run.notes["verdict"]["kind"] == "pass"
+    assert run.notes["critique"]["kind"] == "pass"
 
 
 @pytest.mark.parametrize(
@@ -38,12 +38,12 @@ async def test_a_verdict_goes_back_to_the_planner_which_can_do_more_work():
         (NO_PROMISES, "GUARANTEED", "breaks_rule"),
         (Checks(require={"not advice": "Say so."}), "Buy.", "breaks_rule"),
         (Checks(max_length=3), "Long", "breaks_rule"),
-        (lambda context, answer: Verdict("ungrounded", "No."), "Yes", "ungrounded"),
+        (lambda context, answer: Critique("ungrounded", "No."), "Yes", "ungrounded"),
     ],
 )
 async def test_code_checks_give_typed_verdicts(checks, answer, kind):
     run = await agent([answer], checks, rounds=0, exhausted="accept").run("Hi")
-    assert run.notes["verdict"]["kind"] == kind
+    assert run.notes["critique"]["kind"] == kind
 
 
 @pytest.mark.parametrize(
@@ -94,7 +94,7 @@ async def test_the_model_sees_the_rules_and_results_and_only_what_code_let_throu
 )
 async def test_a_critic_that_fails_has_a_stated_outcome_and_is_no_pass(model, resort, status):
     run = await agent(["They vary."], ModelCritic(model), on_failure=resort).run("Rates?")
-    assert (run.status, run.notes.get("verdict")) == (status, None)
+    assert (run.status, run.notes.get("critique")) == (status, None)
     assert "could not review" in run.explain()
 
 
@@ -111,7 +111,7 @@ async def test_it_shares_the_loops_limit_with_the_grounding_check_and_nothing_st
     [
         (lambda: Evaluator(), "takes critics"),
         (lambda: Evaluator(NO_PROMISES, exhausted="escalte"), 'Did you mean "escalate"'),
-        (lambda: Verdict("breaks_rules"), 'Did you mean "breaks_rule"'),
+        (lambda: Critique("breaks_rules"), 'Did you mean "breaks_rule"'),
         (lambda: Checks(forbid=["guarantee"]), "with its reason"),
         (lambda: Checks(forbid={"(": "No."}), "not a regular expression"),
     ],

@@ -1,7 +1,7 @@
 import pytest
 from pydantic import BaseModel
 
-from searoom import Agent, Fallback, Runtime, SearoomError, ToolError, tool
+from searoom import Agent, Fallback, Runtime, SearoomError, ToolContext, ToolError, tool
 from searoom.answers import Grounded, ModelRenderer, TemplateRenderer
 from searoom.core.errors import ModelError
 from searoom.core.model import Delta
@@ -152,3 +152,15 @@ async def test_a_rules_own_words_need_no_source():
 def test_misuse_names_the_fix(make, words):
     with pytest.raises(SearoomError, match=words):
         make()
+
+
+@pytest.mark.parametrize(("said", "grounded"), [("You owe $1,200.", True), ("You owe $1,250.", False)])
+async def test_a_child_runs_results_are_sources_and_its_words_are_not(said, grounded):
+    child = Agent(ScriptedModel([LOOK, said]), name="child", tools=[balance])
+
+    @tool(effect="read", uses=[child])
+    async def delegate(ctx: ToolContext) -> str:
+        return await ctx.run(child, "Look it up.")
+
+    parent = Agent(ScriptedModel([call("delegate"), said]), tools=[delegate], middleware=[Grounded(redos=0)])
+    assert ((await parent.run("What do I owe?")).output == said) == grounded

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 
 import pytest
 from pydantic import BaseModel
@@ -220,6 +221,29 @@ async def test_a_child_run_is_no_way_round():
     guards = Guardrails(arguments=[Hosts("shop.example")])
     run = await Agent(model, name="top", tools=[delegate], middleware=[guards]).run("go")
     assert "not among the allowed hosts" in run.output and not child.sent
+
+
+@pytest.mark.parametrize("stage", ["arguments", "results"])
+async def test_a_disclaimer_raised_in_a_grandchild_ends_the_answer_after_a_resume(stage, sqlite_url):
+    def above(child, name, **options):
+        @tool(effect="read", uses=[child])
+        async def delegate(ctx: ToolContext) -> str:
+            await ctx.run(child, "task")
+            return await ctx.ask("Is that all?")
+
+        return Agent(ScriptedModel([call("delegate"), "done"]), name=name, tools=[delegate], **options)
+
+    guards = Guardrails(**{stage: [when("stocks", Verdict("disclaim", "Not advice."))]})
+    top = above(above(Shop(call("fetch", url="stocks")).agent, "middle"), "top", middleware=[guards])
+    run = await top.run("go", store=sqlite_url, on_request=lambda request: "Yes.")
+    assert run.output == "done\n\nNot advice."
+
+
+async def test_a_plain_function_that_hangs_blocks_too():
+    released = threading.Event()
+    shop = Shop(input=[lambda subject: released.wait(30) and None], timeout=0.01)
+    assert (await shop.agent.run("go")).output == UNCHECKED
+    released.set()
 
 
 async def test_identical_nested_calls_in_a_child_are_each_confirmed(sqlite_url):

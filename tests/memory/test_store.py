@@ -2,6 +2,7 @@ import json
 import random
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from importlib.util import find_spec
 
 import pytest
 
@@ -198,3 +199,10 @@ async def test_a_providers_vectors_are_put_in_order_and_its_errors_hold_no_key()
 def test_a_bad_fact_is_refused(args):
     with pytest.raises(UsageError):
         Fact(*args)
+
+
+async def test_the_switch_that_forbids_models_covers_a_providers_embeddings(monkeypatch):
+    needs(find_spec("numpy"), "needs the embeddings extra")
+    monkeypatch.setenv("SEAROOM_FORBID_MODELS", "1")
+    with pytest.raises(UsageError, match="SEAROOM_FORBID_MODELS"):
+        await ProviderEmbedder("m", base_url="unused")(["text"])

@@ -2,7 +2,7 @@
 
 from searoom.answers.arguments import Arguments
 from searoom.answers.chooser import ToolChooser
-from searoom.answers.critics import Checks, Critic, ModelCritic, Verdict
+from searoom.answers.critics import Checks, Critic, Critique, ModelCritic
 from searoom.answers.evaluator import Evaluator
 from searoom.answers.extractors import Extractor, ModelExtractor, PatternExtractor
 from searoom.answers.grounded import Grounded
@@ -13,6 +13,7 @@ __all__ = [
     "Arguments",
     "Checks",
     "Critic",
+    "Critique",
     "Evaluator",
     "Extractor",
     "Grounded",
@@ -23,6 +24,5 @@ __all__ = [
     "Renderer",
     "TemplateRenderer",
     "ToolChooser",
-    "Verdict",
     "ground",
 ]

@@ -32,7 +32,7 @@ _SCHEMA = {
 
 
 @frozen
-class Verdict:
+class Critique:
     """What a critic found. The planner is shown the `reason`, so say what to do about it."""
 
     kind: Finding
@@ -40,12 +40,12 @@ class Verdict:
 
     def __post_init__(self) -> None:
         if self.kind not in FINDINGS:
-            raise UsageError(f'"{self.kind}" is not a kind of verdict.{suggest(str(self.kind), FINDINGS)}')
+            raise UsageError(f'"{self.kind}" is not a kind of critique.{suggest(str(self.kind), FINDINGS)}')
 
 
 class Critic(Protocol):
-    async def __call__(self, context: Context, answer: str) -> Verdict | None:
-        """A verdict, or `None` for no opinion. A structured answer is given as JSON."""
+    async def __call__(self, context: Context, answer: str) -> Critique | None:
+        """A critique, or `None` for no opinion. A structured answer is given as JSON."""
 
 
 class Checks:
@@ -71,17 +71,17 @@ class Checks:
         self.patterns = [*_compiled(forbid or {}, False), *_compiled(require or {}, True)]
         self.calls, self.max_length = [calls] if isinstance(calls, str) else calls, max_length
 
-    async def __call__(self, context: Context, answer: str) -> Verdict | None:
+    async def __call__(self, context: Context, answer: str) -> Critique | None:
         if not answer.strip():
-            return Verdict("unanswered", "The answer is empty.")
+            return Critique("unanswered", "The answer is empty.")
         if self.max_length is not None and len(answer) > self.max_length:
-            return Verdict("breaks_rule", f"It has {len(answer)} characters; {self.max_length} is the most.")
+            return Critique("breaks_rule", f"It has {len(answer)} characters; {self.max_length} is the most.")
         for pattern, wanted, reason in self.patterns:
             if bool(pattern.search(answer)) != wanted:
-                return Verdict("breaks_rule", reason)
+                return Critique("breaks_rule", reason)
         done = {call.tool for step in context.steps for call in step.calls if call.ok}
         if missing := [name for name in self.calls if name not in done]:
-            return Verdict("incomplete", f"Call {' and '.join(missing)} first.")
+            return Critique("incomplete", f"Call {' and '.join(missing)} first.")
         return None
 
 
@@ -109,7 +109,7 @@ class ModelCritic:
         self.model, self.prompt = model, prompt
         self.rules = [rules] if isinstance(rules, str) else rules
 
-    async def __call__(self, context: Context, answer: str) -> Verdict | None:
+    async def __call__(self, context: Context, answer: str) -> Critique | None:
         rules = "".join(f"\n- {rule}" for rule in (*self.rules, context.instructions) if rule)
         request = f"The draft, as a JSON string: {as_text([answer])[1:-1]}\nReply with your review, as JSON."
         reply = await context.generate(
@@ -122,4 +122,4 @@ class ModelCritic:
         review = json_object(reply.text) or {}
         if review.get("verdict") not in FINDINGS:
             raise ModelError(f"{reply.model} gave no verdict: {reply.text!r:.200}")
-        return Verdict(review["verdict"], as_text(review.get("reason", "")))
+        return Critique(review["verdict"], as_text(review.get("reason", "")))

@@ -1,11 +1,11 @@
-"""Middleware that puts each answer to critics, and sends their verdicts back to the planner."""
+"""Middleware that puts each answer to critics, and sends their critiques back to the planner."""
 
 from __future__ import annotations
 
 from dataclasses import asdict, replace
 from typing import Literal, get_args
 
-from searoom.answers.critics import Critic, Verdict
+from searoom.answers.critics import Critic, Critique
 from searoom.answers.drafts import Reviewer
 from searoom.core.context import Context
 from searoom.core.decisions import Answer, Decision, Escalate
@@ -21,7 +21,7 @@ MARK = "A review sent that answer back"
 class Evaluator(Reviewer):
     """Asks its critics in order. The first to find a fault sends the answer back. Nothing streams.
 
-    The latest verdict is in `context.notes["verdict"]`, as `kind` and `reason`.
+    The latest critique is in `context.notes["critique"]`, as `kind` and `reason`.
 
     Args:
         critics: Put code before models, since a fault that code finds then costs no model call.
@@ -47,7 +47,7 @@ class Evaluator(Reviewer):
         answer = await proceed(context)
         if not isinstance(answer, Answer) or answer.objection:
             return answer
-        evidence, failure, verdict = [*answer.evidence], "", Verdict("pass")
+        evidence, failure, critique = [*answer.evidence], "", Critique("pass")
         for critic in self.critics:
             name = getattr(critic, "__name__", type(critic).__name__)
             try:
@@ -57,19 +57,19 @@ class Evaluator(Reviewer):
                 continue
             if found is None:
                 continue
-            if not isinstance(found, Verdict):
-                raise UsageError(f'The critic "{name}" returned {found!r:.100}. Return a Verdict, or None.')
-            verdict = found
-            evidence.append(f"{name}: {verdict.kind}" + (verdict.reason and f": {verdict.reason}"))
-            if verdict.kind != "pass":
+            if not isinstance(found, Critique):
+                raise UsageError(f'The critic "{name}" returned {found!r:.100}. Return a Critique, or None.')
+            critique = found
+            evidence.append(f"{name}: {critique.kind}" + (critique.reason and f": {critique.reason}"))
+            if critique.kind != "pass":
                 break
-        unreviewed = failure and verdict.kind == "pass"
-        notes = {**answer.notes, "verdict": None if unreviewed else asdict(verdict)}
+        unreviewed = failure and critique.kind == "pass"
+        notes = {**answer.notes, "critique": None if unreviewed else asdict(critique)}
         answer = replace(answer, evidence=evidence, notes=notes)
-        if verdict.kind == "pass":
+        if critique.kind == "pass":
             return _resort(self.on_failure, answer, failure) if failure else answer
         if self.may_object(run, context):
-            return replace(answer, objection=f"{MARK} ({verdict.kind}). {verdict.reason}".strip())
+            return replace(answer, objection=f"{MARK} ({critique.kind}). {critique.reason}".strip())
         return _resort(self.exhausted, answer, f"The answer did not pass review ({evidence[-1]})")
 
 

@@ -10,6 +10,7 @@ import math
 import re
 from collections.abc import Collection
 from decimal import Decimal
+from functools import cached_property
 
 from searoom.answers.mentions import MONTHS, Mention, mentions
 from searoom.answers.schemas import NULL, fields, plain, shape
@@ -28,7 +29,10 @@ _ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ion|ed|es|ly|al|[esy])$")
 class Provenance:
     def __init__(self, tool: ToolSpec, sources: Sources) -> None:
         self.schema, self.sources = shape(tool), sources
-        self.spoken = [text for text, place in sources.texts.items() if place.source in (USER, "parent")]
+
+    @cached_property
+    def spoken(self) -> list[str]:
+        return [text for text, place in self.sources.texts.items() if place.source in (USER, "parent")]
 
     def sift(self, args: Args, trusted: Collection[str] = ()) -> Args:
         """The arguments that were given, with those named in `trusted`."""

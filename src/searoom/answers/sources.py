@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 
 from searoom.answers.mentions import Kind, mentions, spelled_numbers
+from searoom.context.aside import without_heading
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
 from searoom.core.middleware import RunHandle
@@ -59,13 +60,16 @@ class Sources:
         for text in sources._unread("said", state.trail.said):
             sources.add(USER, text)
         for record in sources._unread("results", state.trail.results):
-            sources.add_call(record.tool, record.args, record.result, record.subject)
+            # A child run's answer is a model's words. What its tools returned is in the trail too.
+            if not any(each.child for each in record.nested):
+                sources.add_call(record.tool, record.args, without_heading(record.result), record.subject)
         for step in sources._unread("steps", state.steps if failures else []):
             for record in step.calls:
                 if record.status in ("error", "denied", "dry"):
                     sources.add(record.tool, record.result, record.subject)
         for key in sources._unread("recalled", list(state.recalled)):
-            sources.add(f"look-up {key}", state.recalled[key])
+            if not key.startswith("guardrail"):  # These hold words and results that were withheld.
+                sources.add(f"look-up {key}", state.recalled[key])
         for text in sources._unread("parent", [context.goal] if state.started.parent else []):
             sources.add("parent", text)
         if normal(context.instructions) not in sources.texts:

@@ -192,12 +192,14 @@ class Guardrails(Middleware):
         if not self.detectors:
             return await proceed(request)
         redactor = Redactor(self.detectors, run.vault)
-        if (self, request.system) not in run.cache:
-            run.cache[self, request.system] = await redactor.text(request.system)
+        written, system = run.cache.get((self, request.role), ("", ""))
+        if written != request.system:
+            system = await redactor.text(request.system)
+            run.cache[self, request.role] = request.system, system
         messages = await redactor.messages(
             request.messages, run.cache.setdefault((self, History), Progress())
         )
-        request = replace(request, system=run.cache[self, request.system], messages=messages)
+        request = replace(request, system=system, messages=messages)
         if request.on_delta:
             async with Stream(redactor, request.on_delta) as stream:
                 reply = await proceed(replace(request, on_delta=stream))
@@ -217,6 +219,8 @@ class Guardrails(Middleware):
             if refusal:
                 return Result(f"Denied. {refusal}", "denied")
         result = await proceed(call)
+        if self.guards["arguments"] or self.guards["result"]:
+            await _owe_for_children(run, call)
         value = await self._hidden(run, jsonable(result.value), f"the result of {call.tool}")
         if self.guards["result"]:
             return await self._inspect(run, call, replace(result, value=value))
@@ -297,6 +301,17 @@ def _owe(run: RunHandle, disclaimers: Sequence[str]) -> None:
     owed = run.state.private.get("_disclaimers", [])
     if new := [each for each in disclaimers if each not in owed]:
         run.annotate(Noted({"_disclaimers": [*owed, *new]}))
+
+
+async def _owe_for_children(run: RunHandle, call: Call) -> None:
+    """A child's answer reaches no person, so what its run owes falls to its parent's."""
+    state = run.state
+    proposed = (each for each in (state.current.calls if state.current else ()) if each.call.id == call.id)
+    record = next(proposed, None) or state.calls.get(call.id)
+    for child in filter(None, (each.child for each in record.nested)) if record else ():
+        for event in await run.journal.events(child):
+            if isinstance(event, Noted):
+                _owe(run, event.changes.get("_disclaimers", ()))
 
 
 def _refused(run: RunHandle, refusal: str) -> Answer:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import inspect
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal, Protocol, get_args
 
-from searoom.core import placeholders
+from searoom.core import offload, placeholders
 from searoom.core.errors import ModelError, RunError, StoreError, UsageError, suggest
 from searoom.core.events import Remarked
 from searoom.core.middleware import RunHandle
-from searoom.core.offload import resolved
 from searoom.core.people import Need, User
 from searoom.core.secrets import describe
 from searoom.core.values import Json, as_text, frozen
@@ -110,6 +110,12 @@ class Ruling:
         return placeholders.conceal(value, {each: secrets[each] for each in self.placeholders})
 
 
+async def _asked(guard: Guard, subject: Subject) -> object:
+    """A plain function gets a thread: on the loop it would hold up every run, and could not be timed out."""
+    is_async_object = inspect.iscoroutinefunction(type(guard).__call__)
+    return await offload.call(guard.__call__ if is_async_object else guard, subject)
+
+
 async def judge(guards: Iterable[Guard], subject: Subject, timeout: float) -> Ruling:
     """Ask each guard in turn, up to the first refusal. One that fails, or is too slow, refuses."""
     run, ruling = subject.run, Ruling()
@@ -118,7 +124,7 @@ async def judge(guards: Iterable[Guard], subject: Subject, timeout: float) -> Ru
         about = f"the {subject.stage}" + (f" of {subject.tool}" if subject.tool else "")
         try:
             async with asyncio.timeout(timeout):
-                verdict = await resolved(guard(subject))
+                verdict = await _asked(guard, subject)
             if verdict is not None and not isinstance(verdict, Verdict):
                 raise TypeError(f"it returned {type(verdict).__name__}, not a Verdict or None")
         except Exception as error:

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from searoom.core.errors import ModelError, SearoomError, UsageError, require
 from searoom.core.offload import in_thread
 from searoom.core.secrets import describe, scrub
+from searoom.models.providers import refuse_if_forbidden
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 
@@ -94,6 +95,7 @@ class ProviderEmbedder:
         require("numpy", "embeddings")
 
     async def __call__(self, texts: Sequence[str], /) -> Sequence[Sequence[float]]:
+        refuse_if_forbidden(self.name)
         import openai
 
         try:
