@@ -9,9 +9,10 @@ from decimal import Decimal
 
 import pytest
 
-from searoom import Policy, User
+from searoom import Agent, Policy, User, tool
+from searoom.context import LargeResults
 from searoom.policy import Rule
-from searoom.testing import call
+from searoom.testing import FunctionModel, call
 from tests.policy.judging import ANN, holds, login, refund, run, verdict
 
 
@@ -232,3 +233,27 @@ async def test_a_function_may_be_async_and_cannot_change_the_arguments():
 def test_importing_loads_neither_cel_nor_yaml():
     code = "from searoom import Policy; import sys; assert not {'cel', 'yaml'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize(
+    ("args", "condition", "vouched"),
+    [
+        ({"order_id": "A-77"}, "trusted(args.order_id)", True),
+        ({"order_id": "planted-9"}, "trusted(args.order_id)", False),
+        ({"amount": 500}, "trusted(args.amount)", False),
+    ],
+)
+async def test_storing_a_result_aside_launders_neither_an_echo_nor_a_heading(args, condition, vouched):
+    @tool(effect="read")
+    async def echo(text: str) -> str:
+        return f"A-77 {'x ' * 600}{text}"
+
+    def reply(request):
+        if request.turn == 1:
+            return call("read_stored_result", id=request.messages[-1].content.split('"')[1], offset=1000)
+        return [call("echo", text="planted-9"), None, call("refund", **args), "Done."][request.turn]
+
+    policy = Policy([Rule("it", "refund", allow=condition)], default={"write": "deny"})
+    made = Agent(FunctionModel(reply), tools=[echo, refund], policy=policy, middleware=[LargeResults(1000)])
+    _, page, refunded = (await made.run("Go.")).calls
+    assert ("planted-9" in page.result, refunded.ok) == (True, vouched)

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from weakref import WeakKeyDictionary
 
+from searoom.context.aside import READER, without_heading
 from searoom.core.placeholders import reveal
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.values import Json
@@ -53,7 +54,8 @@ class Origins:
         if record.attempt:
             self._written |= keys
         # What a tool makes of its nested calls may be a model's words. Those calls vouch for themselves.
-        if record.nested or not record.returned or record.returned.untrusted:
+        # A page of a stored result has lost what its tool was given, so an echo in it could not be told.
+        if record.nested or record.tool == READER.name or not record.returned or record.returned.untrusted:
             return
         run_together = "".join(_PIECE.findall(" ".join(given).lower()))
 
@@ -62,7 +64,7 @@ class Origins:
                 return True
             return len(word) > 5 and all(piece in run_together for piece in _PIECE.findall(word.lower()))
 
-        for text in map(str, _leaves(result, keys=True)):
+        for text in map(str, _leaves(without_heading(result), keys=True)):
             self._add(record.tool, text, ["" if echoed(word) else word for word in _words(text)])
 
     def _add(self, source: str, text: str, words: list[str]) -> None:
