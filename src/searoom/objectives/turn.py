@@ -109,7 +109,8 @@ class Turn:
             if word.by and word.action in ("answer", "reject"):
                 phase: Phase = "active" if word.action == "answer" else "paused"
                 said = f"{word.by.id} {'answered' if phase == 'active' else 'turned it down'}. {word.text}"
-                return await entry.enter(phase, said.strip(), self.clock())
+                await entry.enter(phase, said.strip(), self.clock())
+                return
         await entry.enter("paused", "Its escalation ended with no answer.", self.clock())
 
     async def _ended(self, entry: Entry, info: RunInfo, stop: Stopped) -> None:

@@ -33,7 +33,7 @@ class Shop(unittest.TestCase):
     def test_tags(self):
         self.assertEqual(tags("new red sale"), ["new", "red", "sale"])
 """
-COMMITS = (
+COMMITS: tuple[tuple[str, dict[str, str], list[str]], ...] = (
     ("Add the shop", {"shop.py": SHOP, "test_shop.py": TESTS, ".gitignore": "reports/\n"}, ["test_tags"]),
     ("Add a README", {"README.md": "A shop.\n"}, []),
     ("Simplify discounts", {"shop.py": SHOP.replace(" / 100", "")}, ["test_discount", "test_tags"]),

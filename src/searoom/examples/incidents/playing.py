@@ -79,7 +79,7 @@ async def _simulate(
         say(f"  {f'{first}-{end}':<10}{period['learning']:>8.1f}{period['frozen']:>8.1f}")
     single = min(fmean(fault.hours[each] for fault in coming) for each in INTERVENTIONS)
     say(f"The best single intervention, used on every fault, would take {single:.1f}.\n")
-    say("\n".join([*learner.news, await Playbook(runtime, name).show()]))
+    say("\n".join([*learner.news, *await Playbook(runtime, name).show()]))
     tasks = len(learner.desk.tasks)
     say(f"\nIt was cut off in the middle of a write {learner.restarts} times, and restarted from the store.")
     say(f"It opened {tasks} tasks for {len(coming)} faults, and sent {len(learner.desk.messages)} messages.")

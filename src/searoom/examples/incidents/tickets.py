@@ -39,6 +39,8 @@ HEADINGS = {
 }
 """Each field's names, the best first, without spaces or signs."""
 _BLANK = ("", "-", "–", "—", "n/a", "na", "#n/a", "null", "none", "nan", "nat", "\\n")
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
+_GAP = r"(?:[\s,]|(?:#|//)[^\n]*)*+"
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
 
 
@@ -56,14 +58,17 @@ def read_tickets(path: Path) -> list[Ticket]:
     """The oldest first. A row that repeats another is dropped."""
     try:
         text = _text(path)
-        rows = _from_json(text) if text.lstrip().startswith(("{", "[")) else _from_csv(text)
+        if not text.strip():
+            raise ValueError("it is empty. Export the tickets again")
+        rows = _from_json(text) if re.match(_GAP + r"[{\[]", text) else _from_csv(text)
         records = [(place, _fields(row)) for place, row in islice(rows, MAX_TICKETS + 1)]
         if not 0 < len(records) <= MAX_TICKETS:
             raise ValueError(f"it must hold from 1 to {MAX_TICKETS:,} tickets")
+        if not any(fields["subject"] or fields["body"] for _, fields in records):
+            raise ValueError('no ticket has a "subject" or a "description". Add one of those')
         day_first, tickets = _day_first(records), dict[str, Ticket]()
         for number, (place, fields) in enumerate(records, 1):
-            if not (subject := fields["subject"] or fields["body"]):
-                raise ValueError(f"{place} has no subject or description. Add one, or remove it")
+            subject = fields["subject"] or fields["body"]
             opened, closed = (_time(place, fields[each], day_first) for each in ("opened", "closed"))
             name = fields["id"] or f"row-{number}"
             ticket = Ticket(
@@ -108,13 +113,13 @@ def _is_text(heading: object) -> bool:
 
 
 def _fields(row: Mapping[str, Any]) -> dict[str, str]:
-    cells = {_plain(key): " ".join(str(value).split()) for key, value in row.items()}
+    cells = {_plain(key): " ".join(_CONTROL.sub(" ", str(value)).split()) for key, value in row.items()}
     cells = {key: text for key, text in cells.items() if text.lower() not in _BLANK}
     return {field: next((cells[n] for n in names if n in cells), "") for field, names in HEADINGS.items()}
 
 
 def _from_json(text: str) -> Iterator[tuple[str, Mapping[str, Any]]]:
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"(?:[\s,]|(?:#|//)[^\n]*)*+")
+    decoder, gap = json.JSONDecoder(strict=False), re.compile(_GAP)
     position, count = 0, 0
     while (skipped := gap.match(text, position)) and skipped.end() < len(text):
         value, position = decoder.raw_decode(text, skipped.end())
@@ -179,7 +184,7 @@ def _time(place: str, text: str, day_first: bool) -> float | None:
     if not text:
         return None
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):  # A spreadsheet's count of days.
-        return round((float(text.replace(",", ".")) - 25569) * 86400)
+        return round((float(text.replace(",", ".")) - 25569) * 86400, 0)
     if re.fullmatch(r"\d{10}(\d{3})?(\.\d+)?", text):
         return float(text) / (1000 if len(text.partition(".")[0]) > 10 else 1)
     try:

@@ -1,0 +1,108 @@
+import json
+from datetime import UTC, datetime
+
+import pytest
+
+from searoom import Runtime, SearoomError
+from searoom.examples.incidents import objective, show
+from searoom.examples.incidents.desk import Desk
+from searoom.examples.incidents.tickets import read_tickets
+from searoom.objectives import Objectives, audit
+from searoom.testing import ScriptedModel
+
+CSV = """id,opened,service,subject,closed
+1,2026-03-13 09:00,Checkout,Checkout is down,2026-03-13 11:00
+2,2026-03-13 09:20,checkout,"Cannot connect, café closed",2026-03-13 11:30
+3,2026-03-13 09:30,search,Search is slow,
+4,2026-03-13 09:40,billing,Please send my invoice,
+5,2026-03-14 09:00,checkout,Checkout is down again,2026-03-14 10:00
+"""
+
+
+async def shown(store="memory://", **options):
+    async with Runtime(store) as rt:
+        last, figures = await show(rt, lambda text: None, lambda **options: {}, **options)
+    assert last.status == "done"
+    return figures
+
+
+async def test_a_restart_in_the_middle_of_a_write_opens_no_task_twice():
+    figures = await shown(days="4")
+    assert (figures["restarts"], figures["tasks"]) == (1, figures["faults"])
+    [period] = figures["periods"]
+    assert period["learning"] == period["frozen"]  # Nothing is learned so soon, and the seeds are the same.
+
+
+async def test_the_users_tickets_are_grouped_and_timed(tmp_path, sqlite_url):
+    (path := tmp_path / "tickets.csv").write_text(CSV)
+    for name in ("incidents", "incidents-2"):
+        figures = await shown(sqlite_url, tickets=str(path))
+        found = [(each["tickets"], each["hours"]) for each in figures["incidents"]]
+        assert found == [(["1", "2"], 2.5), (["3"], None), (["5"], 1)]
+        assert (figures["objective"], figures["ungrouped"]) == (name, ["4"])
+
+
+async def test_a_model_reads_what_the_rules_cannot_and_each_customer_is_told_once():
+    desk = Desk()
+    model = ScriptedModel([{"symptom": "errors", "incident": "TASK-1"}])
+    async with Runtime() as rt:
+        objectives = Objectives(rt, [objective(model, desk=desk)], clock=lambda: 0)
+        for number, subject in enumerate(["Login fails", "It says my password is a teapot"]):
+            await objectives.send("ticket", {"id": f"T{number}", "service": "login", "subject": subject})
+        runs = await objectives.tick()
+        desk.tasks["TASK-1"].closed = 1
+        await objectives.fire("incidents")
+        runs += await objectives.tick()
+        assert (await objectives.get("incidents")).state == {}
+        assert [await rt.replay(run.id) for run in runs] == [None] * len(runs)
+    assert [text for to, text in desk.messages.values() if to == "ticket T1"] == ["investigating", "resolved"]
+
+
+async def test_it_is_a_bounded_system_with_agency():
+    found = await audit(objective())
+    assert (found.level, found.warnings) == ("system with agency", [])
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        (CSV.replace("\n", "\r\n"), "utf-8-sig"),
+        (CSV, "cp1252"),
+        ("Export\n\n" + CSV.replace(",", "\t").replace("connect\t", "connect,"), "utf-16"),
+        (
+            CSV.replace("id,opened,service,subject,closed", "Issue key,Created,Component,Summary,Resolved"),
+            "utf-8",
+        ),
+        (CSV.replace("2026-03-13", "13/03/2026").replace("2026-03-14", "14/3/2026"), "utf-8"),
+    ],
+)
+def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, text, encoding):
+    (tmp_path / "clean.csv").write_text(CSV)
+    (tmp_path / "saved.csv").write_bytes(text.encode(encoding))
+    assert read_tickets(tmp_path / "saved.csv") == read_tickets(tmp_path / "clean.csv")
+
+
+def test_json_lines_are_read(tmp_path):
+    rows = [{"ID": 1, "title": "Down", "created_at": "2026-03-13T10:00:00+01:00"}] * 2
+    (tmp_path / "t.jsonl").write_text("# Export\n" + "\n\n".join(map(json.dumps, rows)))
+    [ticket] = read_tickets(tmp_path / "t.jsonl")
+    assert (ticket.id, ticket.opened) == ("1", datetime(2026, 3, 13, 9, tzinfo=UTC).timestamp())
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("", "empty"),
+        ("a,b\n1,2", "header"),
+        ("subject\n", "from 1 to"),
+        ("subject,opened\nDown,03/04/2026", "day or the month first"),
+        ("subject,opened\nDown,9:30", 'line 2, "9:30" is not a time'),
+        ("id,subject\n1,Down\n1,Slow", "its own id"),
+        ('id,subject\n1,"Down\n2,Slow\n', "never closed"),
+        ('{"subject": "Down"}\n{"subject": ', "line 2"),
+    ],
+)
+def test_a_file_that_cannot_be_read_says_why(tmp_path, text, words):
+    (tmp_path / "t.csv").write_text(text)
+    with pytest.raises(SearoomError, match=words):
+        read_tickets(tmp_path / "t.csv")
