@@ -109,7 +109,7 @@ async def test_content_is_left_out_unless_asked_for_even_in_errors(traces, conte
     def reply(request):
         if request.turn:
             raise ModelError("private-outage")
-        return [call("look", what="private-argument"), call("private-name")]
+        return [call("look", what="private-argument"), call("look", private="private-name")]
 
     middleware = [Tracing(traces.provider, **{"content": True} if content else {})]
     await Agent(FunctionModel(reply), instructions="private-prompt", tools=[look], middleware=middleware).run(

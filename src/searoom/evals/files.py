@@ -48,8 +48,8 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
 
 def parse_cases(text: str, path: Path) -> list[Case]:
     if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise UsageError(f"line {line} is not text. In a spreadsheet, save the file as CSV.")
+        number = text.count("\n", 0, text.index("\0")) + 1
+        raise UsageError(f"line {number} is not text. In a spreadsheet, save the file as CSV.")
     text = text.replace("\r", "\n").lstrip("\ufeff")
     if fenced := re.fullmatch(r"(?s)(\s*)```\w*(\n.*\n)```\s*", text):
         text = fenced[1] + fenced[2]

@@ -124,10 +124,11 @@ class Tracing(Middleware):
                     span.set_attributes(
                         {"searoom.gate.verdict": checked.action, "searoom.gate.rules": checked.rules}
                     )
-            span.set_attribute("searoom.status", result.status)
+            # Middleware sees `cancelled` when the run stops in mid-call, and the run's span says why.
+            span.set_attribute("searoom.status", result.status.replace("cancelled", "unfinished"))
             if result.status in ("ok", "dry"):
                 self._show(span, "gen_ai.tool.call.result", result.value)
-            else:
+            elif result.status != "cancelled":
                 self._fail(span, result.status, as_text(result.value))
             return result
 
@@ -210,7 +211,7 @@ class Tracing(Middleware):
             try:
                 yield span
             except Suspended:
-                span.set_attribute("searoom.status", "waiting")
+                span.set_attribute("searoom.status", "unfinished")
                 raise
             except BaseException as error:
                 self._fail(
