@@ -227,7 +227,7 @@ async def test_late_and_corrected_outcomes_move_the_measure_until_it_stops(rt):
     await objectives.watch()
 
 
-@pytest.mark.parametrize("output", [None, int])
+@pytest.mark.parametrize("output", [None, float])
 async def test_three_failures_wait_for_the_owner(rt, output):
     objectives = Objectives(rt, [goal(agent=Agent(planner=RulePlanner(count), output=output))])
     for number, data in enumerate(["bad", "bad", "bad", "good"]):
