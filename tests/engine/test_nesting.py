@@ -5,6 +5,7 @@ from pydantic import BaseModel
 
 from searoom import Agent, Budget, Runtime, ToolContext, ToolError, tool
 from searoom.core.model import ModelReply, Usage
+from searoom.guardrails import Guardrails, PersonalData
 from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.support import until
 
@@ -149,3 +150,22 @@ async def test_a_child_with_its_parent_s_name_replays_as_itself():
         for uses in ([], [child]):
             run = await rt.run(parent_of(tool(delegate, effect="read", uses=uses)), "go")
             assert (run.calls[0].result, await rt.replay(run.id)) == ("below", None)
+
+
+async def test_a_revealed_value_that_a_tool_passes_on_is_journaled_as_its_placeholder():
+    sent = []
+    send = tool(lambda to="": sent.append(to), name="send", reveal=["to"])
+
+    @tool(effect="read", reveal=["address"])
+    async def relay(address: str, ctx: ToolContext):
+        await ctx.note({"to": address})
+        await ctx.recall("to", lambda: address)
+        await ctx.call(send, to=address)
+        await ctx.ask(f"Was {address} right?")
+
+    model = ScriptedModel([call("relay", address="[EMAIL_1]")])
+    agent = Agent(model, tools=[relay], middleware=[Guardrails(redact=[PersonalData()])])
+    async with Runtime() as rt:
+        run = await rt.run(agent, "Write to ann@example.com")
+        assert "ann@" not in repr(await rt.events(run.id))
+    assert (sent, run.pending[0].text) == (["ann@example.com"], "Was ann@example.com right?")

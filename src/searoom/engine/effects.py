@@ -8,6 +8,7 @@ Invariants:
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -48,7 +49,7 @@ class Effects:
             return denial
         for _ in range(ATTEMPTS):
             try:
-                value = await invoke(self.run, self.record, tool.function, self.kwargs, tool.timeout)
+                value = await self._invoke(tool, tool.function)
             except Unfinished:
                 continue  # Running it again recovers the writes below it.
             except (RunError, StoreError):
@@ -81,9 +82,7 @@ class Effects:
             await run.flush()
             await run.journal.sync()
             try:
-                return self._succeeded(
-                    tool, await invoke(run, record, tool.function, self.kwargs, tool.timeout)
-                )
+                return self._succeeded(tool, await self._invoke(tool, tool.function))
             except (RunError, StoreError):
                 raise
             except Exception as error:
@@ -108,7 +107,7 @@ class Effects:
             # Asked first, because an attempt that ends while the check runs may have happened unseen.
             over = is_over(run, attempt)
             try:
-                found = await invoke(run, record, tool.check, self.kwargs, tool.timeout, aside=True)
+                found = await self._invoke(tool, tool.check, aside=True)
             except Exception as error:
                 why = f"{why} Its check failed too: {describe(error)}"
             else:
@@ -174,14 +173,15 @@ class Effects:
         if tool.preview is None:
             return ""
         try:
-            text = str(
-                await invoke(self.run, self.record, tool.preview, self.kwargs, tool.timeout, aside=True)
-            )
+            text = str(await self._invoke(tool, tool.preview, aside=True))
         except ToolError:
             raise
         except Exception as error:
             text = f"(No preview: {describe(error)})"
         return shorten(conceal(jsonable(text), self.secrets), 50_000)
+
+    def _invoke(self, tool: Tool, function: Callable[..., Any], aside: bool = False) -> Awaitable[Any]:
+        return invoke(self.run, self.record, function, self.kwargs, tool.timeout, self.secrets, aside=aside)
 
     def _succeeded(self, tool: Tool, value: Any) -> Result:
         if isinstance(value, Media):

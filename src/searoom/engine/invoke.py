@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +42,7 @@ async def invoke(
     function: Callable[..., Any],
     kwargs: dict[str, Any],
     timeout: float | None,
+    secrets: Mapping[str, str],
     *,
     aside: bool = False,
 ) -> Any:
@@ -49,7 +50,7 @@ async def invoke(
     context, is_async = _manner(function)
     scope = None
     if context:
-        scope = Scope(run, record, fresh=aside)
+        scope = Scope(run, record, aside, secrets)
         kwargs = kwargs | {context: ToolContext(scope)}
     attempt = (run.state.call_key(record.path), record.attempt.seq) if record.attempt and not aside else None
     body = _body(run, partial(function, **kwargs), is_async, attempt)

@@ -13,6 +13,8 @@ from typing import TYPE_CHECKING, Any
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import Diverged, InDoubt, Suspended, ToolError
 from searoom.core.events import Nested, Noted, Returned
+from searoom.core.offload import resolved
+from searoom.core.placeholders import conceal
 from searoom.core.state import State
 from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
@@ -39,7 +41,8 @@ def gravest(stops: Iterable[object]) -> BaseException | None:
 
 
 class Scope:
-    def __init__(self, run: ActiveRun, record: CallRecord, fresh: bool) -> None:
+    def __init__(self, run: ActiveRun, record: CallRecord, fresh: bool, secrets: Mapping[str, str]) -> None:
+        self._secrets = secrets
         self.handle, self.record, self.path = run, record, record.path
         self._unmatched = [] if fresh else list(record.nested)
         self._tasks: list[asyncio.Task[Any]] = []
@@ -50,6 +53,10 @@ class Scope:
     @property
     def idempotency_key(self) -> str:
         return self.handle.state.call_key(self.path)
+
+    def _storable(self, value: Any) -> Json:
+        """A real value that the tool was shown goes on as its placeholder."""
+        return conceal(jsonable(value), self._secrets)
 
     async def supervise(self, body: Awaitable[Any]) -> Any:
         """Run the tool's body, outlast its nested calls, and raise whatever stopped one of them."""
@@ -94,11 +101,11 @@ class Scope:
         run = self.handle
         chosen = run.tool(tool) if isinstance(tool, str) else tool
         repeatable = chosen is None or chosen.spec.effect == "read"
-        record = self._nest(tool if isinstance(tool, str) else tool.name, jsonable(args), repeatable)
+        record = self._nest(tool if isinstance(tool, str) else tool.name, self._storable(args), repeatable)
         return await self._outcome(record, lambda: perform(run, record, chosen))
 
     async def run(self, agent: AgentSpec, message: str) -> Any:
-        record = self._nest(agent.name, {"message": jsonable(message)}, False, child=True)
+        record = self._nest(agent.name, {"message": self._storable(message)}, False, child=True)
         output = await self._outcome(record, lambda: self._delegate(record, agent))
         return agent.output.parse(output) if agent.output else output
 
@@ -182,17 +189,22 @@ class Scope:
     async def ask(self, question: str) -> str:
         self._questions += 1
         try:
-            return self.handle.ask(f"{self.path}?{self._questions}", "question", jsonable(question)).text
+            return self.handle.ask(
+                f"{self.path}?{self._questions}", "question", self._storable(question)
+            ).text
         except Suspended as stop:
             self._stops.append(stop)
             raise
 
     async def note(self, changes: Mapping[str, Json]) -> None:
-        self.handle.annotate(Noted(dict(changes)))
+        self.handle.annotate(Noted(self._storable(changes)))
         await self.handle.flush()
 
     async def recall(self, key: str, look_up: Callable[[], Any]) -> Json:
-        value = await self.handle.recall(f"{self.path}:{key}", look_up)
+        async def storable() -> Json:
+            return self._storable(await resolved(look_up()))
+
+        value = await self.handle.recall(f"{self.path}:{key}", storable)
         await self.handle.flush()
         return value
 
