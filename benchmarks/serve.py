@@ -104,16 +104,23 @@ async def watch(client, number):
     return seen
 
 
-async def median_ms(client, path):
-    times = []
+def cpu_seconds(pid):
+    """On a busy machine, this says more than the clock does. Only Linux has it."""
+    stat = Path(f"/proc/{pid}/schedstat")
+    return int(stat.read_text().split()[0]) / 1e9 if stat.exists() else None
+
+
+async def timed(name, client, path, pid):
+    times, spent = [], cpu_seconds(pid)
     for _ in range(7):
         began = time.perf_counter()
         (await client.get(path)).raise_for_status()
         times.append(time.perf_counter() - began)
-    return round(statistics.median(times) * 1000, 1)
+    cpu = spent and round((cpu_seconds(pid) - spent) / len(times) * 1000, 1)
+    return {f"{name}_ms": round(statistics.median(times) * 1000, 1), f"{name}_cpu_ms": cpu}
 
 
-async def measure(url, token, path, runs):
+async def measure(url, token, path, runs, pid):
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # Unused, but slow for each client to make.
 
     def connect():
@@ -122,11 +129,9 @@ async def measure(url, token, path, runs):
 
     async with connect() as client:
         assert len((await client.get("/api/runs/long/timeline")).json()["entries"]) == STEPS
-        figures = {
-            "list_ms": await median_ms(client, "/api/runs"),
-            "search_ms": await median_ms(client, "/api/runs?q=no+such+words"),
-            "run_ms": await median_ms(client, "/api/runs/long/timeline"),
-        }
+        figures = await timed("list", client, "/api/runs", pid)
+        figures |= await timed("search", client, "/api/runs?q=no+such+words", pid)
+        figures |= await timed("run", client, "/api/runs/long/timeline", pid)
     began = time.perf_counter()
     streams = await asyncio.gather(*(watch(connect(), number) for number in range(runs)))
     seconds, total, lost, repeated, done = time.perf_counter() - began, 0, 0, 0, 0
@@ -158,7 +163,9 @@ def main():
             command + options, env=environment, stdout=subprocess.PIPE, text=True
         ) as server:
             try:
-                figures = asyncio.run(measure(server.stdout.readline().split()[-1], token, path, flags.runs))
+                figures = asyncio.run(
+                    measure(server.stdout.readline().split()[-1], token, path, flags.runs, server.pid)
+                )
             finally:
                 server.terminate()
     harness.report(flags, figures | {"stored_runs": flags.stored, "steps": STEPS})

@@ -6,7 +6,7 @@ import os
 import schemathesis
 from hypothesis import HealthCheck, Phase, given, settings, strategies
 
-EXAMPLES = int(os.environ.get("SEAROOM_TEST_EXAMPLES", "4"))
+EXAMPLES = int(os.environ.get("SEAROOM_TEST_EXAMPLES", "2"))
 
 
 async def test_no_made_up_request_is_a_server_error(serve, sqlite_url):

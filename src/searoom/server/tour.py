@@ -7,6 +7,7 @@ from typing import Any
 from searoom import Agent, Policy, Runtime, User
 from searoom.core.people import OPERATOR
 from searoom.examples import DEMOS, incidents
+from searoom.examples.incidents.simulation import Month, faults
 from searoom.objectives import Objective, Objectives
 
 GUIDE = User("you", [OPERATOR, "finance"])
@@ -31,11 +32,21 @@ _CLAIMS = (
 
 
 async def prepare(
-    runtime: Runtime, model: str | None, days: int = 15
+    runtime: Runtime, model: str | None, days: int = 10
 ) -> tuple[list[Agent[Any]], list[Objective]]:
     """`days` is how much of the incidents demo is simulated."""
     if "incidents" not in {each.name for each in await Objectives(runtime).all()}:
-        await incidents.show(runtime, lambda line: None, lambda **options: {}, days=str(days))
+        month = Month(
+            "incidents",
+            faults(days, 1),
+            runtime.journal,
+            lambda desk: incidents.objective(desk=desk, seed=1),
+            learns=True,
+        )
+        await month.live(days)
+        await Objectives(runtime, clock=lambda: month.desk.now).pause(
+            "incidents", reason="The simulation is over."
+        )
     watch = incidents.objective(model)
     cards = DEMOS["cards"].build(model, {})
     warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy([_REFUNDS]))

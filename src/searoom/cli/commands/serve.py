@@ -110,7 +110,7 @@ async def serve_demos(store: str | None, model: str | None) -> None:
     from searoom.server import tour
 
     async with open_runtime(store, create=True) as runtime:
-        say("Running the demos, to have something to look at.")
+        say("Running the demos, to have something to look at. The first time takes about ten seconds.")
         agents, objectives = await tour.prepare(runtime, model)
         await _listen(
             module.Server(agents, runtime.journal, objectives=objectives),
