@@ -210,3 +210,9 @@ async def test_a_catalogue_with_no_rates_is_ranked_by_what_cards_are_good_for(tm
     agent = build(catalog=path)
     assert "**Paws**" in (await agent.run("Which card for pets?")).output
     assert "Issuer: Acme" in (await agent.run("Tell me about Plain")).output
+
+
+async def test_a_look_up_that_fails_is_not_taken_for_a_card_that_does_not_exist(monkeypatch):
+    agent = build()
+    monkeypatch.setattr(Catalog, "find", lambda self, name: 1 / 0)
+    assert (await agent.run("Tell me about the Meridian Voyager")).output == wording.FAILED

@@ -14,7 +14,7 @@ from searoom.core.people import LOCAL, User
 from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text, frozen, shorten
 from searoom.evals import spelling as read
-from searoom.policy.files import fields, within
+from searoom.files import fields, within
 from searoom.policy.rules import choice
 
 

@@ -16,7 +16,7 @@ from searoom.core.errors import UsageError
 from searoom.core.values import Args
 from searoom.evals import spelling
 from searoom.evals.cases import LISTS, Case, key_for, keyed, known_key
-from searoom.policy.files import fields, parse_yaml, read_text, unique, within
+from searoom.files import fields, parse_yaml, read_text, unique, within
 
 MAX_BYTES = 20_000_000
 SUFFIXES = {

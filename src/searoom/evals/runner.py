@@ -25,7 +25,7 @@ from searoom.evals.files import load_cases
 from searoom.evals.metrics import MEASURES
 from searoom.evals.report import Report
 from searoom.evals.trials import Conditions, Trial, Variant, total
-from searoom.policy.files import within
+from searoom.files import within
 from searoom.runtime import Runtime
 from searoom.tools.define import reachable
 

@@ -15,7 +15,7 @@ from searoom.core.trail import CallRecord
 from searoom.core.values import Args, as_text, jsonable
 from searoom.evals.files import MAX_BYTES, parse_cases
 from searoom.evals.trials import is_write
-from searoom.policy.files import read_text, within
+from searoom.files import read_text, within
 from searoom.runtime import Runtime
 
 

@@ -21,9 +21,9 @@ from searoom.core.people import OPERATOR, Need, User
 from searoom.core.secrets import describe
 from searoom.core.tools import Tool
 from searoom.core.values import Args, as_text, canonical, digest, jsonable
+from searoom.files import fields, read_yaml, within
 from searoom.policy import fit
 from searoom.policy.expression import Expression
-from searoom.policy.files import fields, read_yaml, within
 from searoom.policy.proposal import Proposal, Wanted
 from searoom.policy.rules import (
     ACTIONS,

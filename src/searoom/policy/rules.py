@@ -15,8 +15,8 @@ from searoom.core.errors import UsageError, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.people import Need
 from searoom.core.values import digest
+from searoom.files import fields, within
 from searoom.policy.expression import Expression
-from searoom.policy.files import fields, within
 from searoom.policy.library import seconds
 from searoom.policy.proposal import Proposal
 

@@ -13,9 +13,9 @@ from searoom.core.blocking import block
 from searoom.core.errors import UsageError
 from searoom.core.events import Decided, Event, Started
 from searoom.engine.replay import Difference
+from searoom.files import read_text, within
 from searoom.journal import codec
 from searoom.journal.memory import MemoryJournal
-from searoom.policy.files import read_text, within
 from searoom.runtime import Runtime
 
 MAX_BYTES = 200_000_000

@@ -23,10 +23,10 @@ from searoom.cli.common import (
 from searoom.cli.loading import load_agent
 from searoom.core.errors import UsageError
 from searoom.core.values import as_text
+from searoom.files import read_yaml
 from searoom.policy import Policy
 from searoom.policy.cases import try_cases
 from searoom.policy.expression import BUILT_IN
-from searoom.policy.files import read_yaml
 from searoom.policy.policy import UNRECORDED
 from searoom.tools.define import reachable
 

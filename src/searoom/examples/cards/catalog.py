@@ -15,6 +15,7 @@ from searoom import ToolError
 from .sheets import CatalogError, number, read_records
 
 SHIPPED = Path(__file__).with_name("cards.csv")
+NO_SUCH_CARD = "No one card in the catalogue has that name."
 GENERAL = "everyday"
 WORDS = {
     "groceries": "grocery|groceries|supermarkets?",
@@ -85,7 +86,7 @@ class Catalog:
         near = near or [each for each in self.cards if bare and f" {bare} " in f" {each} "]
         near = near or get_close_matches(bare, self.cards, cutoff=0.85)
         if len(near) != 1:
-            raise ToolError("No one card in the catalogue has that name.")
+            raise ToolError(NO_SUCH_CARD)
         return self.cards[near[0]]
 
 

@@ -10,7 +10,7 @@ from searoom import Act, Answer, Ask, Call, Context, Decision, NoPlan, Planner
 from searoom.planners import HybridPlanner, ModelPlanner, RulePlanner
 
 from . import wording
-from .catalog import GENERAL, Catalog
+from .catalog import GENERAL, NO_SUCH_CARD, Catalog
 from .reading import MAX_READ, Wish, guess, read, with_memories
 
 SHORTLIST = 3
@@ -96,7 +96,7 @@ def use_result(context: Context) -> Decision | None:
         return None
     call, wish = context.results[0], Wish(**context.notes["wish"])
     if not call.ok:
-        return Answer(wording.UNKNOWN_CARD)
+        return Answer(wording.UNKNOWN_CARD if call.result == NO_SUCH_CARD else wording.FAILED)
     result, spending = call.result, wish.spending or [GENERAL]
     if call.tool == "get_card":
         return Answer(wording.description(result))

@@ -17,6 +17,7 @@ OUT_OF_SCOPE = (
 )
 NOT_UNDERSTOOD = f"I only know the catalogue of cards, and my rules find no question about it there. {HELP}"
 UNKNOWN_CARD = 'I could not find that in the catalogue. Say "list the cards" to see what is in it.'
+FAILED = "I could not look that up. Please try again, or ask in another way."
 WHICH_SPENDING = (
     "What do you spend most on: groceries, travel, dining, fuel, online shopping, or a bit of everything?"
 )

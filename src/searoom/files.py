@@ -1,4 +1,4 @@
-"""Reads YAML strictly: whatever YAML would silently turn into something else is refused."""
+"""Reads the text files that users write. Whatever YAML would silently turn into something else is refused."""
 
 from __future__ import annotations
 
