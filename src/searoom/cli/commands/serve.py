@@ -124,7 +124,7 @@ async def serve_demos(store: str | None, model: str | None) -> None:
 async def _listen(server: Server, host: str, port: int, user: User | None, *, browse: bool = False) -> None:
     async with require("searoom.server.listener", "serve").listening(server, host, port) as listener:
         gc.freeze()  # Or loading a long run would have the collector go through every module again.
-        say(f"Serving {', '.join([*server.agents, *server.pursued])} at {listener.url}")
+        say(f"Serving {', '.join({**server.agents, **server.pursued})} at {listener.url}")
         if user:
             address = await server.tokens.link(user, listener.url)
             say(f"Sign in as {user.id} (one use, within an hour): {address}")
