@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 from searoom import Act, Agent, Answer, Call, Fallback, Runtime, SearoomError, User, tool
 from searoom.answers import Arguments, ModelExtractor, PatternExtractor, ToolChooser
 from searoom.core.errors import ModelError
-from searoom.planners import Rule, RulePlanner
+from searoom.planners import RulePlanner, When
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 ANN = User("ann")
@@ -133,7 +133,7 @@ async def test_a_composed_parameter_is_the_models_to_write():
 
 
 async def test_rules_and_patterns_ask_and_go_on_with_no_model():
-    planner = RulePlanner(Rule("benefits", call=benefits))
+    planner = RulePlanner(When("benefits", call=benefits))
     cards = Agent(planner=planner, tools=TOOLS, middleware=[Arguments(PatternExtractor({"year": r"\d{4}"}))])
     asked, replies = [], iter(["Hm?", "the Gold card"])
     run = await cards.run(

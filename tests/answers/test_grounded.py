@@ -5,7 +5,7 @@ from searoom import Agent, Fallback, Runtime, SearoomError, ToolContext, ToolErr
 from searoom.answers import Grounded, ModelRenderer, TemplateRenderer
 from searoom.core.errors import ModelError
 from searoom.core.model import Delta
-from searoom.planners import Rule, RulePlanner
+from searoom.planners import RulePlanner, When
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -136,7 +136,7 @@ async def test_a_structured_answer_is_checked_by_its_values_and_never_rendered()
 
 
 async def test_a_rules_own_words_need_no_source():
-    hours = Agent(planner=RulePlanner(Rule("open", answer="From 9 to 17.")), middleware=[Grounded()])
+    hours = Agent(planner=RulePlanner(When("open", answer="From 9 to 17.")), middleware=[Grounded()])
     assert (await hours.run("When are you open?")).output == "From 9 to 17."
 
 

@@ -14,6 +14,7 @@ from searoom import (
     Budget,
     Escalate,
     NoPlan,
+    Result,
     Runtime,
     ToolContext,
     ToolError,
@@ -356,3 +357,16 @@ def test_importing_loads_no_heavy_library():
     ]
     code = f"import sys, searoom; print([name for name in {heavy} if name in sys.modules])"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "[]\n"
+
+
+async def test_a_planner_cannot_run_a_write_itself():
+    paid = []
+    pay = tool(lambda: paid.append(1), name="pay")
+    run = await Agent(planner=Planning(lambda context: Answer(pay())), tools=[pay]).run("go")
+    assert (run.status, paid, "pass no gate" in run.error) == ("failed", [], True)
+
+
+async def test_a_write_that_reports_its_own_failure_may_have_happened():
+    half = tool(lambda: Result("half done", "error"), name="half", effect="write")
+    run = await Agent(ScriptedModel([call("half"), "ok"]), tools=[half]).run("go")
+    assert (run.status, run.calls[0].happened, run.calls[0].result) == ("done", None, "half done")

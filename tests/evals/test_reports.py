@@ -64,7 +64,7 @@ async def test_a_call_against_a_soft_rule_is_counted_and_still_feasible():
 
 async def test_search_effort_counts_expansions():
     problem = Problem(start=0, actions=lambda n: [1], step=lambda n, by: n + by, verify=lambda n: n == 3)
-    report = await evaluate(Agent(planner=SearchPlanner(lambda context: problem)), [Case("Count")])
+    report = await evaluate(Agent(planner=SearchPlanner(problem)), [Case("Count")])
     assert report.passed
     assert values(report)["expansions"] == 3
 

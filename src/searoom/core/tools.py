@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Protocol
 
 from typing_extensions import TypeVar
 
+from searoom.core.errors import UsageError
 from searoom.core.events import CallStatus
 from searoom.core.messages import Media
 from searoom.core.model import ToolSpec
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from searoom.core.middleware import RunHandle
 
 Deps = TypeVar("Deps", default=Any)
+PLANNING = ContextVar("planning", default=False)
 
 
 @frozen
@@ -66,6 +69,11 @@ class Tool:
         return self.spec.name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self.spec.effect == "write" and PLANNING.get():
+            raise UsageError(
+                f'A planner called the write "{self.name}" itself, which would pass no gate and repeat on each'
+                " rerun. Propose it in an Act, or in a workflow, `await flow.call(...)`."
+            )
         return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Tool:

@@ -10,6 +10,7 @@ from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, NoPlan
 from searoom.core.errors import RunError, ToolError
 from searoom.core.messages import Call
 from searoom.core.middleware import NextStep
+from searoom.core.tools import PLANNING
 from searoom.core.values import digest, jsonable
 
 if TYPE_CHECKING:
@@ -23,7 +24,11 @@ async def decide(run: ActiveRun) -> Decision:
     proceed: NextStep = run.agent.planner.plan
     for wrapper in run.step_wrappers:
         proceed = partial(wrapper, run, proceed=proceed)
-    decision = await proceed(run.context())
+    token = PLANNING.set(True)
+    try:
+        decision = await proceed(run.context())
+    finally:
+        PLANNING.reset(token)
 
     changes: dict[str, Any] = {}
     match decision:

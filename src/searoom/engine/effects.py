@@ -187,7 +187,9 @@ class Effects:
         if isinstance(value, Media):
             value = Result("", media=(value,))
         given = value if isinstance(value, Result) else None
-        self.happened, self.untrusted = True, tool.untrusted or bool(given and given.untrusted)
+        self.untrusted = tool.untrusted or bool(given and given.untrusted)
+        # A write that reports its own failure may have done part of its work.
+        self.happened = None if given and given.status != "ok" and self.record.attempt else True
         try:
             if given:
                 return replace(given, value=jsonable(given.value), untrusted=self.untrusted)

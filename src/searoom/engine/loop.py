@@ -17,6 +17,7 @@ from searoom.core.events import Decided, Heard, Resumed, Stopped
 from searoom.core.people import RequestKind
 from searoom.core.secrets import describe
 from searoom.core.state import Step
+from searoom.core.tools import PLANNING
 from searoom.core.trail import CallRecord
 from searoom.engine.decide import decide
 from searoom.engine.executor import perform
@@ -33,6 +34,7 @@ FAIR_SHARE = 0.002
 async def drive(run: ActiveRun) -> None:
     """Go on until the run ends or waits. If this is cancelled, the run is left as a crash would leave it."""
     ACTING.set(ACTING.get() | {run.agent.name})  # Each drive is a task, with a context of its own.
+    PLANNING.set(False)
     try:
         if run.state.status in ("done", "cancelled"):
             await run.journal.drop(run.claim)
