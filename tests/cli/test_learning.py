@@ -51,7 +51,7 @@ def test_outcomes_are_recorded_or_refused_with_the_reason(cli, serve):
 
 
 def test_the_owner_reads_approves_pins_and_rolls_back(cli, serve):
-    serve(20, 40, 100)
+    serve(20, 40, 140)
     assert cli("learn", "desk.py:agent", "--json").json["candidate"] == 2
     assert "waits for the owner's approval" in cli("playbook", "list").out
     assert cli("playbook", "diff", "desk").out == "+ strategy for any task: warm 95%, curt 5%\n"
@@ -62,5 +62,5 @@ def test_the_owner_reads_approves_pins_and_rolls_back(cli, serve):
     assert "rolled back by hand" in cli("playbook", "versions", "desk").out
     assert cli("playbook", "pin", "desk", 2, "--role", "operator", "--json").json["pinned"]
     assert not cli("playbook", "unpin", "desk", "--user", "ann", "--json").json["pinned"]
-    assert cli("playbook", "versions", "desk", "--json").json["curve"][-1]["position"] == 100
+    assert cli("playbook", "versions", "desk", "--json").json["curve"][-1]["position"] == 140
     assert "No candidate" in cli("playbook", "reject", "desk", "--user", "ann").err

@@ -13,6 +13,8 @@ from searoom.core.values import frozen
 from searoom.learning.evidence import Batch, Comparison, Drift, Moments
 
 GAIN, REWARD, COST = "gain", "reward", "cost"
+REGRET = "bad outcomes"
+"""The reward, turned into a guard for a candidate whose gain is something else."""
 HARM = log(200)
 """The evidence that ends a trial for a guard's sake. An innocent candidate meets it once in 200 a guard."""
 DOUBT = log(2)
@@ -166,7 +168,8 @@ class Watch:
             if name == GAIN and not trial.paired:
                 watch.metrics[REWARD] = Drift(Moments(n, total, squares))
             elif name not in (GAIN, COST):
-                watch.metrics[name] = Drift(Moments(n, n - total, n - 2 * total + squares))
+                turned = Moments(n, n - total, n - 2 * total + squares)
+                watch.metrics[REWARD if name == REGRET else name] = Drift(turned)
         return watch
 
     def add(self, batches: Mapping[str, Mapping[float, int]]) -> None:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from searoom.core.store import Database
 from searoom.core.values import Args
-from searoom.learning.promotion import COST, GAIN, REWARD, Trial, Watch
+from searoom.learning.promotion import COST, GAIN, REGRET, REWARD, Trial, Watch
 from searoom.learning.records import GOOD
 from searoom.learning.shelf import Shelf
 
@@ -109,7 +109,7 @@ def _try(trial: Trial, rows: Sequence[_Row]) -> None:
         served = row.version == trial.version
         if row.reward is not None and row.counted < 2:
             # A router is there to save calls, so for it the outcome is one more thing that must not suffer.
-            name, value = ("bad outcomes", 1 - row.reward) if trial.paired else (GAIN, row.reward)
+            name, value = (REGRET, 1 - row.reward) if trial.paired else (GAIN, row.reward)
             batches[name][served, value] += 1
         if row.counted:
             continue

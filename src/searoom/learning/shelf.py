@@ -91,7 +91,8 @@ def _codec(kind: type) -> TypeAdapter[Any]:
 
 
 def _dump(value: Any) -> str:
-    return _codec(type(value)).dump_json(value).decode()
+    kind: type = type(value)
+    return _codec(kind).dump_json(value).decode()
 
 
 class Shelf:

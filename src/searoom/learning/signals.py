@@ -46,8 +46,8 @@ class Signal:
         if not all(isinstance(end, int | float) and math.isfinite(end) for end in ends) or len(set(ends)) < 2:
             raise UsageError(f'The signal "{self.name}" needs two different numbers as best= and worst=.')
         check_range("Signal", "weight", self.weight, 0.001, 1000)
-        if self.missing is not None:
-            check_range("Signal", "missing", self.missing + 0, min(ends), max(ends))
+        if self.missing is not None and not isinstance(self.missing, bool):
+            check_range("Signal", "missing", self.missing, min(ends), max(ends))
         if not isinstance(self.within, timedelta) or self.within < timedelta(0):
             raise UsageError(
                 f"Signal(within={self.within!r:.100}): give a period, such as timedelta(days=7)."
