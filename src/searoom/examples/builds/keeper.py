@@ -118,6 +118,8 @@ async def show(
         return await runtime.run(defined.agent, "Rank the failures.", labels=defined.labels), figures
 
     flaky = {each.id for each in failures if each.kind == "flaky"}
+    if failures:
+        say("Trying fixes in the sandbox, which runs each test several times.")
     runs = await _round(runtime, defined, None if repo else flaky)
     for run in runs:
         if run.status != "done":

@@ -79,9 +79,10 @@ async def _simulate(
         say(f"  {f'{first}-{end}':<10}{period['learning']:>8.1f}{period['frozen']:>8.1f}")
     single = min(fmean(fault.hours[each] for fault in coming) for each in INTERVENTIONS)
     say(f"The best single intervention, used on every fault, would take {single:.1f}.\n")
-    say("\n".join([*learner.news, *await Playbook(runtime, name).show()]))
+    learned = [*learner.news, *await Playbook(runtime, name).show()]
+    say("\n".join(learned) or "There is too little evidence so far to change the playbook.")
     tasks = len(learner.desk.tasks)
-    say(f"\nIt was cut off in the middle of a write {learner.restarts} times, and restarted from the store.")
+    say(f"\nRestarts from the store, each in the middle of a write: {learner.restarts}.")
     say(f"It opened {tasks} tasks for {len(coming)} faults, and sent {len(learner.desk.messages)} messages.")
     figures = {"simulated": True, "faults": len(coming), "tickets": count, "tasks": tasks}
     assert learner.last
