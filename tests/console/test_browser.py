@@ -252,9 +252,12 @@ async def test_signing_in_and_out_under_a_prefix(site, expect):
     await page.reload()
     await expect(button(page, "Sign in")).to_be_visible()
 
-    await page.goto(await site.server.tokens.link(ANN, site.url))
+    await page.goto(link := await site.server.tokens.link(ANN, site.url))
     await expect(page.get_by_text("No runs yet")).to_be_visible()
     assert "token" not in page.url
+    await page.goto(link)
+    await expect(page.locator("#toasts")).to_contain_text("still signed in as ann")
+    await expect(page.get_by_text("No runs yet")).to_be_visible()
     for each in await site.server.tokens.all():
         await site.server.tokens.revoke(each.id)
     await expect(page.get_by_text("Your session has ended.")).to_be_visible()

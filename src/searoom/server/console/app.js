@@ -4,7 +4,7 @@ import { fill, h, to } from "./dom.js";
 import { label, relative } from "./format.js";
 import { feed } from "./live.js";
 import { signIn } from "./pages/signin.js";
-import { button, empty, icon, loading, report } from "./widgets.js";
+import { button, empty, icon, loading, report, toast } from "./widgets.js";
 
 /** Each section's page for a list and for one item. A page is an async function from a view to a node. */
 const SECTIONS = {
@@ -25,13 +25,16 @@ let leaving = new AbortController();
 
 async function enter() {
   leaving.abort();
+  me = null;
   const token = location.hash.match(/^#token=(.*)/)?.[1];
   if (token) history.replaceState(null, "", to(["runs"]));
   try {
     me = await (token ? post(api`session`, { token }) : get(api`me`));
   } catch (error) {
-    me = null;
-    return fill(root, signIn(enter, (token || error.status !== 401) && error.message));
+    // A link works once, and people open it again while they are still signed in.
+    me = token ? await get(api`me`).catch(() => null) : null;
+    if (!me) return fill(root, signIn(enter, (token || error.status !== 401) && error.message));
+    toast(`That link no longer works. You are still signed in as ${me.id}.`);
   }
   fill(root, frame(), main);
   return show();
@@ -40,11 +43,18 @@ async function enter() {
 function frame() {
   const links = Object.entries(SECTIONS).map(([name, { owned, operators }]) => {
     const hidden = !me.operator && Boolean(owned || operators);
-    const link = h("a", { href: to([name]), hidden }, icon(name), h("span", label(name)), name === "inbox" && badge);
+    const link = h(
+      "a",
+      { href: to([name]), hidden },
+      icon(name),
+      h("span", label(name)),
+      name === "inbox" && badge,
+    );
     if (hidden && owned) get(api`${name}`).then((mine) => (link.hidden = !mine.length), report);
     return link;
   });
-  const tool = (name, title, work) => Object.assign(button(icon(name), work, "quiet"), { title, ariaLabel: title });
+  const tool = (name, title, work) =>
+    Object.assign(button(icon(name), work, "quiet"), { title, ariaLabel: title });
   const signOut = async () => {
     await get(api`session`, { method: "DELETE" });
     me = null;
@@ -57,7 +67,12 @@ function frame() {
     h("a.brand", { href: to(["runs"]) }, h("img", { src: "console/icon.svg", alt: "" }), "Searoom"),
     h("nav", { "aria-label": "Sections" }, links),
     offline,
-    h("footer", h("div.clip", h("b", me.id), h("small", me.roles.join(", "))), tool("theme", "Light or dark", switchTheme), tool("leave", "Sign out", signOut)),
+    h(
+      "footer",
+      h("div.clip", h("b", me.id), h("small", me.roles.join(", "))),
+      tool("theme", "Light or dark", switchTheme),
+      tool("leave", "Sign out", signOut),
+    ),
   );
 }
 
@@ -68,7 +83,8 @@ async function show() {
   const [first, id] = path.split("/");
   const name = first || "runs";
   for (const open of document.querySelectorAll("dialog")) open.close();
-  for (const link of root.querySelectorAll("nav a")) link.ariaCurrent = link.hash === to([name]) ? "page" : null;
+  for (const link of root.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === to([name]) ? "page" : null;
   document.title = `${label(name)} · Searoom`;
   let watching = null;
   const watch = (filters, take) => {
@@ -85,7 +101,13 @@ async function show() {
   try {
     if (!Object.hasOwn(SECTIONS, name)) throw new Error("There is no such page.");
     const module = await import(`./pages/${SECTIONS[name].pages[id ? 1 : 0]}.js`);
-    const view = { me, signal, watch, id: id && decodeURIComponent(id), query: Object.fromEntries(new URLSearchParams(query)) };
+    const view = {
+      me,
+      signal,
+      watch,
+      id: id && decodeURIComponent(id),
+      query: Object.fromEntries(new URLSearchParams(query)),
+    };
     page = await module.default(view);
   } catch (error) {
     page = empty("alert", "This page cannot be shown", error.message, button("Try again", show));
@@ -98,7 +120,9 @@ async function show() {
 }
 
 function switchTheme() {
-  const now = document.documentElement.dataset.theme ?? (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
+  const now =
+    document.documentElement.dataset.theme ??
+    (matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light");
   document.documentElement.dataset.theme = localStorage.searoomTheme = now === "dark" ? "light" : "dark";
 }
 
@@ -110,7 +134,8 @@ function shortcut(event) {
 }
 
 function refreshTimes() {
-  for (const each of document.querySelectorAll("time")) fill(each, relative(Date.parse(each.dateTime) / 1000));
+  for (const each of document.querySelectorAll("time"))
+    fill(each, relative(Date.parse(each.dateTime) / 1000));
 }
 
 if (localStorage.searoomTheme) document.documentElement.dataset.theme = localStorage.searoomTheme;

@@ -15,21 +15,38 @@ export function chart(title, series, { target = null, across = number } = {}) {
   const drawn = series.map(({ name, points: own }, place) =>
     svg(
       `g.series.s${place % 5}`,
-      own.slice(1).map(([a, b], before) => svg("line", { x1: x(own[before][0]), y1: y(own[before][1]), x2: x(a), y2: y(b) })),
-      own.map(([a, b]) => svg("circle", { cx: x(a), cy: y(b), r: own.length > 60 ? 1 : 2.5 }, svg("title", `${name}: ${number(b)} at ${across(a)}`))),
+      own
+        .slice(1)
+        .map(([a, b], before) =>
+          svg("line", { x1: x(own[before][0]), y1: y(own[before][1]), x2: x(a), y2: y(b) }),
+        ),
+      own.map(([a, b]) =>
+        svg(
+          "circle",
+          { cx: x(a), cy: y(b), r: own.length > 60 ? 1 : 2.5 },
+          svg("title", `${name}: ${number(b)} at ${across(a)}`),
+        ),
+      ),
     ),
   );
   const plot = svg(
     "svg",
     { role: "img", "aria-label": `${title}: from ${number(points[0][1])} to ${number(points.at(-1)[1])}` },
-    marks.map((value) => [level("grid", value), svg("text", { x: -8, y: y(value), dy: 4, "text-anchor": "end" }, number(value))]),
+    marks.map((value) => [
+      level("grid", value),
+      svg("text", { x: -8, y: y(value), dy: 4, "text-anchor": "end" }, number(value)),
+    ]),
     target != null && level("target", target),
     drawn,
     svg("text", { y: "100%", dy: 20 }, across(left)),
     right > left && svg("text", { x: "100%", y: "100%", dy: 20, "text-anchor": "end" }, across(right)),
   );
   const keys = series.map(({ name }, place) => h(`span.s${place % 5}`, name));
-  return h("figure.chart", plot, h("figcaption", keys, target != null && h("span.target", `Target ${number(target)}`)));
+  return h(
+    "figure.chart",
+    plot,
+    h("figcaption", keys, target != null && h("span.target", `Target ${number(target)}`)),
+  );
 }
 
 const range = (values) => [Math.min(...values), Math.max(...values)];

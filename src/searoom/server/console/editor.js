@@ -11,7 +11,8 @@ export function editor(args, schema) {
     const property = properties[name] ?? {};
     return input(name, args[name], schema?.$defs?.[property.$ref?.split("/").pop()] ?? property);
   });
-  const edits = () => Object.fromEntries(inputs.filter((each) => each.changed()).map((each) => [each.name, each.read()]));
+  const edits = () =>
+    Object.fromEntries(inputs.filter((each) => each.changed()).map((each) => [each.name, each.read()]));
   const difference = h("div");
   const oninput = () => {
     try {
@@ -20,7 +21,15 @@ export function editor(args, schema) {
       fill(difference, h("p.muted", error.message));
     }
   };
-  return { edits, node: h("div.stack.editor", { oninput }, inputs.map((each) => field(each.name, each.control)), difference) };
+  return {
+    edits,
+    node: h(
+      "div.stack.editor",
+      { oninput },
+      inputs.map((each) => field(each.name, each.control)),
+      difference,
+    ),
+  };
 }
 
 function input(name, given, property) {
@@ -31,11 +40,18 @@ function input(name, given, property) {
   let control;
   if (choices) {
     const all = new Set([shown, ...choices.map((each) => JSON.stringify(each))]);
-    control = select({}, [...all].map((each) => [each, each]), shown);
+    control = select(
+      {},
+      [...all].map((each) => [each, each]),
+      shown,
+    );
   } else {
     const lines = shown.split("\n").length;
     const short = !isText && lines === 1;
-    control = h(short ? "input.mono" : "textarea.mono", { rows: !short && Math.min(lines, 14), spellcheck: "false" });
+    control = h(short ? "input.mono" : "textarea.mono", {
+      rows: !short && Math.min(lines, 14),
+      spellcheck: "false",
+    });
     control.value = shown;
   }
   const first = control.value; // Not `shown`: a text area turns CRLF into LF.

@@ -2,18 +2,32 @@
 
 const RELATIVE = new Intl.RelativeTimeFormat("en", { style: "narrow" });
 const DATE = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "medium" });
-const NUMBER = new Intl.NumberFormat("en", { maximumSignificantDigits: 3, roundingPriority: "morePrecision", maximumFractionDigits: 0 });
+const NUMBER = new Intl.NumberFormat("en", {
+  maximumSignificantDigits: 3,
+  roundingPriority: "morePrecision",
+  maximumFractionDigits: 0,
+});
 const UNITS = Object.entries({ year: 31_536_000, day: 86_400, hour: 3600, minute: 60 });
-const MINUTE = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const MINUTE = new Intl.DateTimeFormat(undefined, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
 
 export const minute = (at) => MINUTE.format(at * 1000);
 export const date = (at) => DATE.format(at * 1000);
 export const number = (value) => (value == null ? "–" : NUMBER.format(value));
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
 export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
-export const label = (name) => name.replaceAll("_", " ").trim().replace(/^./, (first) => first.toUpperCase());
+export const label = (name) =>
+  name
+    .replaceAll("_", " ")
+    .trim()
+    .replace(/^./, (first) => first.toUpperCase());
 export const shorten = (text, length) => (text.length > length ? `${text.slice(0, length)}…` : text);
-export const asText = (value, indent) => (typeof value === "string" ? value : JSON.stringify(value, null, indent));
+export const asText = (value, indent) =>
+  typeof value === "string" ? value : JSON.stringify(value, null, indent);
 
 export function relative(at) {
   const ahead = at - Date.now() / 1000;

@@ -3,7 +3,8 @@ import { api, events } from "./api.js";
 import { h, sync } from "./dom.js";
 
 const pause = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const nextVisibility = () => new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
+const nextVisibility = () =>
+  new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
 
 /** Hand each of a stream's events to `take`, until it ends, the page is left or the tab is hidden. */
 async function listen(path, query, signal, take) {
@@ -54,7 +55,7 @@ export function paced(work, signal, failed) {
   return async () => {
     wanted = true;
     if (busy) return;
-    for (busy = true; wanted && !signal.aborted; ) {
+    for (busy = true; wanted && !signal.aborted;) {
       wanted = false;
       const began = performance.now();
       await work().catch(failed);
@@ -70,6 +71,9 @@ export async function polled(load, draw, signal) {
   const refresh = async () => sync(holder, [await load()], (data) => h("div", draw(data, refresh)));
   await refresh();
   // The feed says when the server is lost.
-  const timer = setInterval(() => (signal.aborted ? clearInterval(timer) : document.hidden || refresh().catch(console.debug)), 5000);
+  const timer = setInterval(
+    () => (signal.aborted ? clearInterval(timer) : document.hidden || refresh().catch(console.debug)),
+    5000,
+  );
   return holder;
 }

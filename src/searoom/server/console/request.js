@@ -6,7 +6,13 @@ import { visible } from "./format.js";
 import { preview, some, values } from "./values.js";
 import { button, field, form, meta, pill, time, toast, tone } from "./widgets.js";
 
-const DONE = { approve: "Approved.", reject: "Rejected.", answer: "Answered.", reply: "Sent.", settle: "Settled." };
+const DONE = {
+  approve: "Approved.",
+  reject: "Rejected.",
+  answer: "Answered.",
+  reply: "Sent.",
+  settle: "Settled.",
+};
 
 /** `decided` is called once the server has this person's word. */
 export function requestCard(request, decided) {
@@ -25,7 +31,12 @@ export function requestCard(request, decided) {
   const title = request.tool ? h("code", request.tool) : `From ${request.agent}`;
   return h(
     `article.card.request.${tone(request.kind)}`,
-    h("header", pill(request.kind), h("h2", title), request.rules.map((rule) => h("code.tag", rule))),
+    h(
+      "header",
+      pill(request.kind),
+      h("h2", title),
+      request.rules.map((rule) => h("code.tag", rule)),
+    ),
     meta(
       h("a", { href: to(["runs", request.run]) }, `${request.agent} for ${request.user}`),
       time(request.opened),
@@ -45,7 +56,9 @@ function choices(request, { send, open }) {
   if (may("settle")) return settling(send);
   const buttons = [
     may("approve") && button("Approve", () => send("approve"), "primary"),
-    may("approve") && (some(request.args) || some(request.parameters?.properties)) && button("Edit", () => open(editing)),
+    may("approve") &&
+      (some(request.args) || some(request.parameters?.properties)) &&
+      button("Edit", () => open(editing)),
     may("reject") && button("Reject", () => open(rejecting), "danger"),
   ];
   if (may("answer")) return answering(send, may("reply"), buttons);
@@ -62,7 +75,11 @@ function editing(request, { send, back }) {
 function rejecting(_, { send, back }) {
   const reason = h("input");
   const actions = h("div.actions", h("button.danger", "Reject"), back);
-  return form(() => send("reject", { reason: reason.value }), field("Reason, which the agent will read", reason), actions);
+  return form(
+    () => send("reject", { reason: reason.value }),
+    field("Reason, which the agent will read", reason),
+    actions,
+  );
 }
 
 function answering(send, escalated, others) {
@@ -72,15 +89,25 @@ function answering(send, escalated, others) {
     text.value = "";
   };
   const ways = escalated
-    ? [h("button.primary", { value: "reply" }, "Reply to the user"), h("button", { value: "answer" }, "Hand back to the agent")]
+    ? [
+        h("button.primary", { value: "reply" }, "Reply to the user"),
+        h("button", { value: "answer" }, "Hand back to the agent"),
+      ]
     : h("button.primary", "Answer");
-  return form(submit, field(escalated ? "Your message" : "Your answer", text), h("div.actions", ways, others));
+  return form(
+    submit,
+    field(escalated ? "Your message" : "Your answer", text),
+    h("div.actions", ways, others),
+  );
 }
 
 function settling(send) {
   const result = h("textarea", { rows: 1 });
   return [
-    h("p.muted", "Look in the system that this call acts on before you say. A call that did not happen is tried again."),
+    h(
+      "p.muted",
+      "Look in the system that this call acts on before you say. A call that did not happen is tried again.",
+    ),
     field("Its result, if it happened (optional)", result),
     h(
       "div.actions",

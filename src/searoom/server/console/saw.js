@@ -12,8 +12,14 @@ export async function showWhatItSaw(runId, reply) {
   const spoken = (messages) => messages.map((each) => message(label(each.role), each));
   const older = saw.messages.slice(0, -LATEST);
   const showOlder = () => fill(earlier, spoken(older));
-  const earlier = h("div.stack", some(older) && button(`Show ${count(older.length, "earlier message")}`, showOlder));
-  const tools = () => saw.tools.map((tool) => fold([h("code", tool.name), h("span.muted.clip", tool.description)], () => value(tool)));
+  const earlier = h(
+    "div.stack",
+    some(older) && button(`Show ${count(older.length, "earlier message")}`, showOlder),
+  );
+  const tools = () =>
+    saw.tools.map((tool) =>
+      fold([h("code", tool.name), h("span.muted.clip", tool.description)], () => value(tool)),
+    );
   const { input_tokens: read, output_tokens: written, cached_tokens: cached } = reply.usage;
   const body = h(
     "div.stack",

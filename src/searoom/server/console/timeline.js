@@ -10,11 +10,29 @@ import { button, fold, loading, meta, pairs, pill, report } from "./widgets.js";
 export const TITLE = 140;
 const [FIRST, LAST, MORE] = [20, 40, 250];
 const VERDICTS = { allow: "allowed", ask: "asked", deny: "denied" };
-const OUTCOMES = { approve: "approved", reject: "rejected", answer: "answered", settle: "settled", withdraw: "withdrawn" };
+const OUTCOMES = {
+  approve: "approved",
+  reject: "rejected",
+  answer: "answered",
+  settle: "settled",
+  withdraw: "withdrawn",
+};
 const TITLES = {
-  act: "Act", ask: "Ask", answer: "Answer", draft: "Draft, sent back", escalate: "Escalate", noplan: "No plan",
-  started: "Message", request: "Request", heard: "Reply", steered: "Steered", replied: "Reply",
-  cancelled: "Cancelled", resumed: "Resumed", remark: "Note", outcome: "Outcome",
+  act: "Act",
+  ask: "Ask",
+  answer: "Answer",
+  draft: "Draft, sent back",
+  escalate: "Escalate",
+  noplan: "No plan",
+  started: "Message",
+  request: "Request",
+  heard: "Reply",
+  steered: "Steered",
+  replied: "Reply",
+  cancelled: "Cancelled",
+  resumed: "Resumed",
+  remark: "Note",
+  outcome: "Outcome",
 };
 
 /** Returns the list, and a function that brings it up to date. The middle of a long run is folded away. */
@@ -29,7 +47,11 @@ export function timeline() {
     if (hidden > 10) all.splice(first, hidden, { hidden });
     const gap = () => {
       const more = (text, amount) => button(text, () => ((first += amount), update({ run, entries })));
-      return h("li.gap", hidden > MORE && more(`Show ${MORE} more`, MORE), more(`Show all ${hidden}`, Infinity));
+      return h(
+        "li.gap",
+        hidden > MORE && more(`Show ${MORE} more`, MORE),
+        more(`Show all ${hidden}`, Infinity),
+      );
     };
     sync(node, all, (each) => (each.hidden ? gap() : entry(each, run.id, opened)));
   };
@@ -40,14 +62,34 @@ function entry(each, runId, opened) {
   const { kind, step, replies = [], calls = [], requests = [] } = each;
   const spent = replies.reduce((sum, reply) => sum + tokens(reply.usage), 0);
   const cost = replies.reduce((sum, reply) => sum + (reply.usage.cost ?? NaN), 0);
-  const saw = (reply) => button(`What the ${replies.length > 1 ? reply.role : "model"} saw`, () => showWhatItSaw(runId, reply), "link");
+  const saw = (reply) =>
+    button(
+      `What the ${replies.length > 1 ? reply.role : "model"} saw`,
+      () => showWhatItSaw(runId, reply),
+      "link",
+    );
   const grounds = pairs([
     ["Goal", each.goal],
-    ["Evidence", some(each.evidence) && h("ul", each.evidence.map((line) => h("li", line)))],
-    ["Options", some(each.options) && h("div.tags", each.options.map((option) => h("span.tag", option)))],
+    [
+      "Evidence",
+      some(each.evidence) &&
+        h(
+          "ul",
+          each.evidence.map((line) => h("li", line)),
+        ),
+    ],
+    [
+      "Options",
+      some(each.options) &&
+        h(
+          "div.tags",
+          each.options.map((option) => h("span.tag", option)),
+        ),
+    ],
     ["Feedback", each.feedback],
   ]);
-  const output = each.output != null && (typeof each.output === "string" ? h("p.prose", each.output) : value(each.output));
+  const output =
+    each.output != null && (typeof each.output === "string" ? h("p.prose", each.output) : value(each.output));
   return h(
     `li.entry.${kind}.${step == null ? "aside" : "step"}`,
     h("span.dot", { title: date(each.at) }, step != null && String(step)),
@@ -56,7 +98,12 @@ function entry(each, runId, opened) {
       h(
         "header",
         h("h3", TITLES[kind] ?? kind),
-        meta(each.by, each.seconds != null && duration(each.seconds), spent && count(spent, "token"), cost && money(cost)),
+        meta(
+          each.by,
+          each.seconds != null && duration(each.seconds),
+          spent && count(spent, "token"),
+          cost && money(cost),
+        ),
         h("div.actions", replies.map(saw)),
       ),
       each.text && h("p.prose", each.text),
@@ -73,7 +120,11 @@ function call(made, opened) {
   const { verdict, status } = made;
   const doubted = made.requests.some((each) => each.kind === "in_doubt" && !each.outcome);
   const state = doubted ? "in_doubt" : (status ?? (verdict?.action === "ask" ? "waiting" : "running"));
-  const summary = [h("code.clip", h("b", made.tool), " ", signature(made.args)), made.seconds != null && h("span.muted", duration(made.seconds)), pill(state, state === "ok" ? "OK" : undefined)];
+  const summary = [
+    h("code.clip", h("b", made.tool), " ", signature(made.args)),
+    made.seconds != null && h("span.muted", duration(made.seconds)),
+    pill(state, state === "ok" ? "OK" : undefined),
+  ];
   const rules = verdict && [...verdict.rules, verdict.limit].filter(Boolean);
   const approved = made.requests.some((each) => each.outcome === "approve");
   const nested = () => made.nested.map((each) => call(each, opened));
@@ -81,16 +132,26 @@ function call(made, opened) {
   return h(
     "div.call",
     fold(summary, () => details(made), opened, made.path),
-    verdict && (action !== "allow" || some(rules)) &&
-      h("div.line", h("span.muted", "Gate"), pill(VERDICTS[action]), rules.map((rule) => h("code.tag", rule)), verdict.reason),
+    verdict &&
+      (action !== "allow" || some(rules)) &&
+      h(
+        "div.line",
+        h("span.muted", "Gate"),
+        pill(VERDICTS[action]),
+        rules.map((rule) => h("code.tag", rule)),
+        verdict.reason,
+      ),
     made.requests.map(resolution),
     approved && made.proposed && changes(made.proposed, pick(made.args, made.proposed)),
-    made.nested.length > 5 ? fold(count(made.nested.length, "nested call"), nested, opened, `${made.path}/all`) : nested(),
+    made.nested.length > 5
+      ? fold(count(made.nested.length, "nested call"), nested, opened, `${made.path}/all`)
+      : nested(),
   );
 }
 
 /** Validation fills in defaults, and those are nobody's edit. */
-const pick = (args, like) => Object.fromEntries(Object.entries(args).filter(([name]) => Object.hasOwn(like, name)));
+const pick = (args, like) =>
+  Object.fromEntries(Object.entries(args).filter(([name]) => Object.hasOwn(like, name)));
 
 function details(made) {
   if (!made.args) return h("p.muted", "Arguments and results are for operators.");
@@ -98,7 +159,10 @@ function details(made) {
   return pairs([
     ["Arguments", some(made.args) && value(made.args)],
     ["Proposed", made.proposed && value(made.proposed)],
-    ["Gate", verdict && `${VERDICTS[verdict.action]}, by ${verdict.limit || verdict.rules.join(", ") || "default"}`],
+    [
+      "Gate",
+      verdict && `${VERDICTS[verdict.action]}, by ${verdict.limit || verdict.rules.join(", ") || "default"}`,
+    ],
     ["Facts", values(verdict?.facts)],
     ["Penalties", values(verdict?.penalties)],
     ["Attempts", made.attempts > 1 && String(made.attempts)],
@@ -110,7 +174,10 @@ function child(made, opened) {
   const body = () => {
     const holder = h("div", loading());
     const inner = timeline();
-    get(api`runs/${made.child}/timeline`).then((found) => (inner.update(found), fill(holder, inner.node)), report);
+    get(api`runs/${made.child}/timeline`).then(
+      (found) => (inner.update(found), fill(holder, inner.node)),
+      report,
+    );
     return [h("a", { href: to(["runs", made.child]) }, "Open on its own page"), holder];
   };
   return fold(["Child run", h("code", made.tool)], body, opened, made.path);
@@ -120,5 +187,10 @@ function resolution(request) {
   if (!request.outcome) return h("div.line", pill("waiting"), `for ${request.needs}`);
   const people = new Set([...request.approved_by, request.decided_by].filter(Boolean));
   const by = request.outcome === "approve" ? [...people].join(", ") : request.decided_by;
-  return h("div.line", pill(OUTCOMES[request.outcome] ?? request.outcome), by && `by ${by}`, request.said && h("q", request.said));
+  return h(
+    "div.line",
+    pill(OUTCOMES[request.outcome] ?? request.outcome),
+    by && `by ${by}`,
+    request.said && h("q", request.said),
+  );
 }

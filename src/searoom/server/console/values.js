@@ -17,13 +17,20 @@ export function value(content) {
 }
 
 export function values(object) {
-  return some(object) && pairs(Object.entries(object).map(([name, each]) => [h("code", visible(name)), value(each)]));
+  return (
+    some(object) &&
+    pairs(Object.entries(object).map(([name, each]) => [h("code", visible(name)), value(each)]))
+  );
 }
 
 /** Lines that begin with + or - in colour. */
 export function diff(lines) {
-  const kind = (line) => (/^(@@|\+\+\+ |--- )/.test(line) ? "hunk" : ({ "+": "added", "-": "removed" }[line[0]] ?? ""));
-  return h("pre.diff", lines.map((line) => h(`span.${kind(line)}`, `${visible(line)}\n`)));
+  const kind = (line) =>
+    /^(@@|\+\+\+ |--- )/.test(line) ? "hunk" : ({ "+": "added", "-": "removed" }[line[0]] ?? "");
+  return h(
+    "pre.diff",
+    lines.map((line) => h(`span.${kind(line)}`, `${visible(line)}\n`)),
+  );
 }
 
 /** A tool's own account of what a call would change. A list with dashes is no diff. */
@@ -33,7 +40,8 @@ export function preview(text) {
 
 /** The arguments that differ, as a diff. */
 export function changes(before, after) {
-  const linesOf = (args, name) => (Object.hasOwn(args, name) ? `${name}: ${asText(args[name], 2)}`.split("\n") : []);
+  const linesOf = (args, name) =>
+    Object.hasOwn(args, name) ? `${name}: ${asText(args[name], 2)}`.split("\n") : [];
   const lines = Object.keys({ ...before, ...after }).flatMap((name) => {
     const [old, fresh] = [linesOf(before, name), linesOf(after, name)];
     let [start, end] = [0, 0];

@@ -22,14 +22,31 @@ const ICONS = {
   alert: "M12 4l9 16H3zM12 10v4M12 17h.01",
 };
 
-export const icon = (name) => svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
-export const tone = (word) => Object.keys(TONES).find((each) => TONES[each].split(" ").includes(word.replace(" ", "_"))) ?? "";
+export const icon = (name) =>
+  svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
+export const tone = (word) =>
+  Object.keys(TONES).find((each) => TONES[each].split(" ").includes(word.replace(" ", "_"))) ?? "";
 export const pill = (word, text = label(word)) => h(`span.pill.${tone(word)}`, text);
-export const time = (at) => h("time", { datetime: new Date(at * 1000).toISOString(), title: date(at) }, relative(at));
-export const meta = (...parts) => h("div.meta", parts.flat().filter(Boolean).map((part) => h("span", part)));
+export const time = (at) =>
+  h("time", { datetime: new Date(at * 1000).toISOString(), title: date(at) }, relative(at));
+export const meta = (...parts) =>
+  h(
+    "div.meta",
+    parts
+      .flat()
+      .filter(Boolean)
+      .map((part) => h("span", part)),
+  );
 export const card = (title, ...body) => h("section.card", h("h2", title), body);
-export const loading = () => h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
-export const empty = (name, title, ...body) => h("div.empty", icon(name), h("h2", title), body.map((each) => h("p", each)));
+export const loading = () =>
+  h("div.loading", { role: "status", "aria-label": "Loading" }, h("i"), h("i"), h("i"));
+export const empty = (name, title, ...body) =>
+  h(
+    "div.empty",
+    icon(name),
+    h("h2", title),
+    body.map((each) => h("p", each)),
+  );
 export const field = (name, control) => h("label.field", h("span", name), control);
 
 export function heading(title, below, ...actions) {
@@ -37,24 +54,44 @@ export function heading(title, below, ...actions) {
 }
 
 export function stats(figures) {
-  return h("dl.stats", Object.entries(figures).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+  return h(
+    "dl.stats",
+    Object.entries(figures).map(([name, value]) => h("div", h("dt", name), h("dd", value))),
+  );
 }
 
 /** Names beside their contents. Those with none are left out. */
 export function pairs(entries) {
-  return h("dl.pairs", entries.filter(([, body]) => body).map(([name, body]) => [h("dt", name), h("dd", body)]));
+  return h(
+    "dl.pairs",
+    entries.filter(([, body]) => body).map(([name, body]) => [h("dt", name), h("dd", body)]),
+  );
 }
 
 export function table(columns, body) {
-  const head = h("thead", h("tr", columns.map((name) => h("th", { scope: "col" }, name))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      columns.map((name) => h("th", { scope: "col" }, name)),
+    ),
+  );
   return h("div.table", h("table", head, Array.isArray(body) ? h("tbody", body) : body));
 }
 
-export const row = (...cells) => h("tr", cells.map((cell) => h("td", cell)));
+export const row = (...cells) =>
+  h(
+    "tr",
+    cells.map((cell) => h("td", cell)),
+  );
 
 /** `choices` are [value, text] pairs. */
 export function select(attributes, choices, chosen) {
-  return h("select", attributes, choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text)));
+  return h(
+    "select",
+    attributes,
+    choices.map(([value, text]) => h("option", { value, selected: value === chosen }, text)),
+  );
 }
 
 export function meter(share, name) {
@@ -88,7 +125,9 @@ export function report(error) {
 
 /** A button that ignores clicks while its work is under way, and reports a failure. */
 export function button(text, work, kind = "") {
-  const element = h(`button.${kind}`, { type: "button", onclick: () => busy(element, work).catch(report) }, text);
+  // The second half of a double click could land on the next request, which has moved up into this one's place.
+  const onclick = (event) => event.detail < 2 && busy(element, work).catch(report);
+  const element = h(`button.${kind}`, { type: "button", onclick }, text);
   return element;
 }
 
@@ -119,7 +158,12 @@ async function busy(element, work) {
 
 export function dialog(title, body, kind = "") {
   const close = h("button.quiet", { "aria-label": "Close", onclick: () => element.close() }, icon("close"));
-  const element = h(`dialog.${kind}`, { "aria-label": title, onclose: () => element.remove() }, h("header", h("h2", title), close), body);
+  const element = h(
+    `dialog.${kind}`,
+    { "aria-label": title, onclose: () => element.remove() },
+    h("header", h("h2", title), close),
+    body,
+  );
   document.getElementById("app").append(element);
   element.showModal();
   return element;
@@ -135,6 +179,9 @@ export function careful(verb, warning, work, { why = false } = {}) {
     };
     const back = button("Not now", () => box.close());
     const actions = h("div.actions", h("button.primary", verb), back);
-    const box = dialog(verb, form(submit, h("p", warning), why && field("Reason (optional)", reason), actions));
+    const box = dialog(
+      verb,
+      form(submit, h("p", warning), why && field("Reason (optional)", reason), actions),
+    );
   });
 }

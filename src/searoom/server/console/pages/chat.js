@@ -4,15 +4,23 @@ import { follower, paced } from "../live.js";
 import { requestCard } from "../request.js";
 import { empty, form, meta, pill, report, select, time } from "../widgets.js";
 
-const randomId = () => Array.from(crypto.getRandomValues(new Uint32Array(3)), (each) => each.toString(36)).join("");
+const randomId = () =>
+  Array.from(crypto.getRandomValues(new Uint32Array(3)), (each) => each.toString(36)).join("");
 
 export default async function chat({ id, me, signal, watch }) {
   const agents = await get(api`agents`, { signal });
   const thread = id ?? randomId();
-  const picker = select({ "aria-label": "Agent" }, agents.map(({ name }) => [name, name]));
+  const picker = select(
+    { "aria-label": "Agent" },
+    agents.map(({ name }) => [name, name]),
+  );
   const [turns, tail, threads] = [h("div.stack", { role: "log" }), h("div.stack"), h("div.threads")];
   const [draft, activity] = [h("p.bubble.agent.prose.typing"), h("p.muted.working")];
-  const welcome = empty("chat", "Start a conversation", "Each message starts a run, under the agent's policy.");
+  const welcome = empty(
+    "chat",
+    "Start a conversation",
+    "Each message starts a run, under the agent's policy.",
+  );
   const scroller = h("div.scroller", h("div.stack", welcome, turns, draft, activity, tail));
   let runs = [];
   let streaming = false;
@@ -53,11 +61,15 @@ export default async function chat({ id, me, signal, watch }) {
       hear(...first);
       for await (const [event, data] of stream) hear(event, data);
     };
-    read().catch(report).finally(() => ((streaming = false), refresh()));
+    read()
+      .catch(report)
+      .finally(() => ((streaming = false), refresh()));
   };
   const send = (text) => {
     const question = runs.flatMap((run) => run.pending).find(isQuestionFor);
-    const open = runs.find((run) => run.status === "running" || run.pending.some((each) => each.kind === "escalation"));
+    const open = runs.find(
+      (run) => run.status === "running" || run.pending.some((each) => each.kind === "escalation"),
+    );
     if (question) return post(api`requests/${question.id}/answer`, { text }).then(() => void refresh());
     return open ? post(api`runs/${open.id}/steer`, { text }).then(() => void refresh()) : start(text);
   };
@@ -69,8 +81,17 @@ export default async function chat({ id, me, signal, watch }) {
     if (event !== "lost" && runs.length && !streaming) refresh();
   });
   const fresh = h("a.button", { href: to(["chat"], { new: !id && thread }) }, "New chat");
-  const talk = h("section.talk", h("header", h("h1", "Chat"), picker, fresh), scroller, composer(send, () => (key = randomId())));
-  return h("div.chat", talk, h("aside", { "aria-label": "Conversations" }, h("h2.divider", "Conversations"), threads));
+  const talk = h(
+    "section.talk",
+    h("header", h("h1", "Chat"), picker, fresh),
+    scroller,
+    composer(send, () => (key = randomId())),
+  );
+  return h(
+    "div.chat",
+    talk,
+    h("aside", { "aria-label": "Conversations" }, h("h2.divider", "Conversations"), threads),
+  );
 }
 
 const isQuestionFor = (request) => request.kind === "question" && request.actions.includes("answer");
@@ -81,7 +102,15 @@ function composer(send, edited) {
     event.preventDefault();
     text.form.requestSubmit();
   };
-  const text = h("textarea", { rows: 1, required: true, autofocus: true, placeholder: "Message", "aria-label": "Message", onkeydown, oninput: edited });
+  const text = h("textarea", {
+    rows: 1,
+    required: true,
+    autofocus: true,
+    placeholder: "Message",
+    "aria-label": "Message",
+    onkeydown,
+    oninput: edited,
+  });
   const submit = async () => {
     const said = text.value;
     await send(said);

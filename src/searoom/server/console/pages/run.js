@@ -5,11 +5,26 @@ import { follower, paced } from "../live.js";
 import { noteCard } from "../plans.js";
 import { requestCard } from "../request.js";
 import { TITLE, timeline } from "../timeline.js";
-import { button, card, careful, form, heading, meta, pairs, pill, report, stats, time, toast } from "../widgets.js";
+import {
+  button,
+  card,
+  careful,
+  form,
+  heading,
+  meta,
+  pairs,
+  pill,
+  report,
+  stats,
+  time,
+  toast,
+} from "../widgets.js";
 
 export default async function page({ id, me, signal, watch }) {
   const steps = timeline();
-  const [head, figures, pending, facts, notes, foot] = ["", "", "stack", "", "stack", ""].map((kind) => h(`div.${kind}`));
+  const [head, figures, pending, facts, notes, foot] = ["", "", "stack", "", "stack", ""].map((kind) =>
+    h(`div.${kind}`),
+  );
   const draft = h("p.prose.typing");
   const follow = follower(signal, (event, data) => {
     if (event === "delta") return data.drop ? fill(draft) : draft.append(data.text);
@@ -37,7 +52,12 @@ export default async function page({ id, me, signal, watch }) {
     const listed = data.runs?.find((each) => each.id === id);
     if (isOpen(run) ? event !== "lost" : listed && listed.updated !== run.updated) refresh();
   });
-  const story = h("div.stack", pending, h("section.card", { "aria-label": "Timeline" }, steps.node, draft), foot);
+  const story = h(
+    "div.stack",
+    pending,
+    h("section.card", { "aria-label": "Timeline" }, steps.node, draft),
+    foot,
+  );
   return [head, figures, h("div.columns", story, h("div.stack", notes, facts))];
 }
 
@@ -54,9 +74,24 @@ function header({ run, entries }, me, mine, refresh) {
       meta(pill(run.status), run.dry_run && "dry run", `${run.agent} for ${run.user}`, time(run.created)),
       run.user === me.id && !run.parent && h("a.button", { href: to(["chat", run.thread]) }, "Open in chat"),
       mine && run.status === "failed" && button("Try again", () => act("resume")),
-      mine && isOpen(run) && careful("Cancel run", "The run stops for good. What it has done stays done.", (reason) => act("cancel", { reason }), { why: true }),
-      mine && me.operator && !isOpen(run) && !run.undoes && entries.some((entry) => entry.calls.some(wrote)) &&
-        careful("Undo", "A new run compensates for this one's writes, the last first, where their tools say how.", undo),
+      mine &&
+        isOpen(run) &&
+        careful(
+          "Cancel run",
+          "The run stops for good. What it has done stays done.",
+          (reason) => act("cancel", { reason }),
+          { why: true },
+        ),
+      mine &&
+        me.operator &&
+        !isOpen(run) &&
+        !run.undoes &&
+        entries.some((entry) => entry.calls.some(wrote)) &&
+        careful(
+          "Undo",
+          "A new run compensates for this one's writes, the last first, where their tools say how.",
+          undo,
+        ),
     ),
     run.error && h("p.banner.prose", run.error),
   );
@@ -75,7 +110,8 @@ function usage(spent) {
 
 function about(run, mine, refresh) {
   const link = (id) => id && h("a.mono", { href: to(["runs", id]) }, id);
-  const rate = (text, value) => button(text, () => post(api`runs/${run.id}/outcomes`, { name: "feedback", value }).then(refresh));
+  const rate = (text, value) =>
+    button(text, () => post(api`runs/${run.id}/outcomes`, { name: "feedback", value }).then(refresh));
   return card(
     "About",
     pairs([
@@ -92,7 +128,11 @@ function about(run, mine, refresh) {
 }
 
 function steering(run, refresh) {
-  const text = h("input", { required: true, "aria-label": "Steer the run", placeholder: "Tell the run something for its next step" });
+  const text = h("input", {
+    required: true,
+    "aria-label": "Steer the run",
+    placeholder: "Tell the run something for its next step",
+  });
   const submit = async () => {
     await post(api`runs/${run.id}/steer`, { text: text.value });
     text.value = "";

@@ -7,7 +7,9 @@ const STATUSES = ["running", "waiting", "done", "failed", "cancelled"];
 const FILTERS = ["q", "status", "agent", "user", "thread"];
 
 export default async function runs({ me, query, signal, watch }) {
-  const names = new Set([...(await get(api`agents`, { signal })).map((agent) => agent.name), query.agent].filter(Boolean));
+  const names = new Set(
+    [...(await get(api`agents`, { signal })).map((agent) => agent.name), query.agent].filter(Boolean),
+  );
   const body = h("tbody");
   const list = table(["Message", "Status", "Agent", "User", "Steps", "Tokens", "Cost", "Started"], body);
   const below = h("div.actions.pager", loading());
@@ -20,7 +22,8 @@ export default async function runs({ me, query, signal, watch }) {
     trail = pages;
     watch({ ...filters, before: trail.at(-1) }, (event, data) => {
       if (event === "runs") draw(data);
-      else if (event === "lost" && data.status) fill(below, empty("alert", "The runs cannot be listed", data.message));
+      else if (event === "lost" && data.status)
+        fill(below, empty("alert", "The runs cannot be listed", data.message));
     });
   };
   const draw = ({ runs: found, next }) => {
@@ -28,13 +31,24 @@ export default async function runs({ me, query, signal, watch }) {
     list.hidden = !found.length;
     const filtered = Object.values(filters).some(Boolean);
     const state = { none: !found.length, filtered, newer: trail.length, next };
-    sync(below, [state], () => h(
-      "div.actions",
-      state.none && filtered && empty("runs", "No run matches", "Search by words from the start of a message, or by a whole id."),
-      state.none && !filtered && empty("runs", "No runs yet", "They appear here as they start.", h("a.button.primary", { href: to(["chat"]) }, "Start a chat")),
-      state.newer > 0 && button("Newer", () => turn(trail.slice(0, -1))),
-      next && button("Older", () => turn([...trail, next])),
-    ));
+    sync(below, [state], () =>
+      h(
+        "div.actions",
+        state.none &&
+          filtered &&
+          empty("runs", "No run matches", "Search by words from the start of a message, or by a whole id."),
+        state.none &&
+          !filtered &&
+          empty(
+            "runs",
+            "No runs yet",
+            "They appear here as they start.",
+            h("a.button.primary", { href: to(["chat"]) }, "Start a chat"),
+          ),
+        state.newer > 0 && button("Newer", () => turn(trail.slice(0, -1))),
+        next && button("Older", () => turn([...trail, next])),
+      ),
+    );
   };
 
   let typing;
@@ -49,22 +63,52 @@ export default async function runs({ me, query, signal, watch }) {
     clearTimeout(typing);
     typing = setTimeout(apply, 200);
   };
-  const box = (name, words, more) => h("input", { name, value: query[name], placeholder: words, "aria-label": words, maxlength: 200, ...more });
+  const box = (name, words, more) =>
+    h("input", {
+      name,
+      value: query[name],
+      placeholder: words,
+      "aria-label": words,
+      maxlength: 200,
+      ...more,
+    });
   const bar = h(
     "form.filters",
     { role: "search", oninput, onsubmit: (event) => event.preventDefault() },
     box("q", "Search runs", { type: "search" }),
-    select({ name: "status", "aria-label": "Status" }, [["", "Any status"], ...STATUSES.map((each) => [each, label(each)])], query.status),
-    select({ name: "agent", "aria-label": "Agent" }, [["", "Any agent"], ...[...names].map((each) => [each, each])], query.agent),
+    select(
+      { name: "status", "aria-label": "Status" },
+      [["", "Any status"], ...STATUSES.map((each) => [each, label(each)])],
+      query.status,
+    ),
+    select(
+      { name: "agent", "aria-label": "Agent" },
+      [["", "Any agent"], ...[...names].map((each) => [each, each])],
+      query.agent,
+    ),
     me.operator && box("user", "User"),
     query.thread && box("thread", "Thread"),
   );
   apply();
   const start = h("a.button.primary", { href: to(["chat"]) }, "New run");
-  return [heading("Runs", me.operator ? "Everyone's, as they happen." : "Yours, as they happen.", start), bar, list, below];
+  return [
+    heading("Runs", me.operator ? "Everyone's, as they happen." : "Yours, as they happen.", start),
+    bar,
+    list,
+    below,
+  ];
 }
 
 function line(run) {
   const link = h("a.whole", { href: to(["runs", run.id]) }, run.message || run.id);
-  return row(link, pill(run.status), run.agent, run.user, number(run.steps), number(run.tokens), money(run.cost), time(run.created));
+  return row(
+    link,
+    pill(run.status),
+    run.agent,
+    run.user,
+    number(run.steps),
+    number(run.tokens),
+    money(run.cost),
+    time(run.created),
+  );
 }

@@ -16,6 +16,13 @@ export function signIn(entered, problem) {
     h("img", { src: "console/icon.svg", alt: "" }),
     h("h1", "Sign in to Searoom"),
     h("div.card", fields),
-    h("p.muted", "The server prints a link when it starts.", h("br"), "For another, run ", h("code", "searoom tokens link USER"), "."),
+    h(
+      "p.muted",
+      "The server prints a link when it starts.",
+      h("br"),
+      "For another, run ",
+      h("code", "searoom tokens link USER"),
+      ".",
+    ),
   );
 }
