@@ -71,8 +71,8 @@ class Tool:
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         if self.spec.effect == "write" and PLANNING.get():
             raise UsageError(
-                f'A planner called the write "{self.name}" itself, which would pass no gate and repeat on each'
-                " rerun. Propose it in an Act, or in a workflow, `await flow.call(...)`."
+                f'A planner called the write "{self.name}" itself, which would pass no gate and repeat on'
+                " each rerun. Propose it in an Act, or in a workflow, `await flow.call(...)`."
             )
         return self.function(*args, **kwargs)
 
