@@ -123,3 +123,9 @@ async def test_an_inner_call_waits_for_approval_and_resumes_in_a_fresh_runtime(s
         assert await rt.replay(run.id) is None
     assert run.calls[0].result == '["ok","ok","ok"]'
     assert sorted(amount for amount, _ in paid) == [1, 2, 9] and len({memo for _, memo in paid}) == 1
+
+
+async def test_a_negative_sleep_buys_no_longer_one(monkeypatch):
+    monkeypatch.setattr("searoom.harness.code.SLEEP", 0.01)
+    code = "import asyncio\nawait asyncio.sleep(-5)\nawait asyncio.sleep(1)"
+    assert not (await use([run_code()], call("run_code", code=code))).ok

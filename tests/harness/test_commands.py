@@ -154,6 +154,17 @@ async def test_a_command_cannot_touch_the_policy_the_journal_the_snapshots_or_gi
     assert [each.read_text() for each in root.glob(".searoom/snapshots/set-aside/*/*")] == ["x\n"]
 
 
+@pytest.mark.parametrize("entry", ["{root}/bin", "bin"])
+async def test_a_program_that_a_command_wrote_never_stands_in_for_the_sandbox(root, monkeypatch, entry):
+    monkeypatch.chdir(root)
+    monkeypatch.setenv("PATH", f"{entry.format(root=root)}:{os.environ['PATH']}")
+    box = bubblewrap()
+    await sh(root, box, "mkdir bin; printf '#!/bin/sh\\necho mine' > bin/bwrap; chmod +x bin/bwrap")
+    assert [await sh(root, each, "echo boxed") for each in (box, bubblewrap())] == ["boxed", "boxed"]
+    monkeypatch.setenv("PATH", str(root / "bin"))
+    assert "outside the workspace" in await sh(root, box, "echo boxed")
+
+
 async def test_the_network_is_off_unless_a_person_approves_it_for_one_command(root):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         command = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]} && echo reached"

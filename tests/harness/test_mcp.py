@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from searoom import Runtime, SearoomError
+from searoom import Policy, Runtime, SearoomError
 from searoom.harness import MCP
 from searoom.testing import call
 from tests.harness.support import agent_with, running
@@ -55,7 +55,7 @@ async def test_paged_and_changing_lists_and_structured_image_and_error_results(m
             "invalid",
         )
         assert [(each.mime, each.data) for each in picture.returned.media] == [("image/png", "cG5n")]
-        assert "Not today." in refused.result and not refused.ok
+        assert "Not today." in refused.result and not refused.ok and refused.returned.untrusted
         assert await rt.replay(run.id) is None
         effects = {each.name: each.spec.effect for each in await server.tools()}
         assert len(effects) == 7 and (effects["sdk__add"], effects["sdk__pid"]) == ("read", "write")
@@ -111,6 +111,12 @@ async def test_a_restart_between_calls_reconnects_and_a_write_in_flight_is_in_do
         assert request.kind == "in_doubt" and '"sdk"' in request.text and "out of memory" in request.text
         await rt.settle(request.id, happened=True)
         assert (await rt.resume(run.id)).status == "done" and (root / "ledger").read_text() == "paid\n"
+
+
+async def test_a_write_that_reports_an_error_may_have_happened_and_uses_up_its_limit(marker):
+    policy = Policy(limits=[{"id": "once", "tools": ["sdk__refuse"], "count": 1}], default="allow")
+    run = await agent_with([ours(marker)], call("sdk__refuse"), call("sdk__refuse"), policy=policy).run("go")
+    assert [each.status for each in run.calls] == ["error", "denied"] and run.calls[0].happened is None
 
 
 async def test_a_call_that_hangs_times_out_with_the_servers_stderr(marker):

@@ -166,6 +166,24 @@ async def test_each_search_provider_gives_untrusted_results_of_one_shape(provide
     assert record.result == [{"title": "a&b=c", "url": "u", "content": "c"}] and record.returned.untrusted
 
 
+@pytest.mark.parametrize(("provider", "field"), [("brave", "count"), ("tavily", "max_results")])
+@pytest.mark.parametrize("nothing", [{}, {"web": None}, {"results": None}])
+async def test_a_provider_is_told_how_many_results_and_may_find_none(provider, field, nothing, monkeypatch):
+    monkeypatch.setenv(f"{provider.upper()}_API_KEY", "key")
+
+    def answer(request):
+        assert int((request.url.params or json.loads(request.content))[field]) == 12
+        return httpx2.Response(200, json=nothing)
+
+    search = web_search(provider, results=12, transport=httpx2.MockTransport(answer))
+    assert (await use([search], call("web_search", query="a"))).result == []
+
+
+async def test_a_searxng_server_with_json_off_says_how_to_turn_it_on():
+    search = web_search("https://searx.test", transport=httpx2.MockTransport(lambda _: httpx2.Response(403)))
+    assert "search.formats" in (await use([search], call("web_search", query="a"))).result
+
+
 def test_bad_settings_are_named(monkeypatch):
     monkeypatch.delenv("BRAVE_API_KEY", raising=False)
     for build, error in [

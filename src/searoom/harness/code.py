@@ -149,7 +149,7 @@ class _Program:
         if name in _SLEEPS:
             if not self.slept + positional[0] <= SLEEP:
                 return {"exception": TimeoutError(f"Code may sleep for {SLEEP:g} s in all.")}
-            self.slept += positional[0]
+            self.slept += max(positional[0], 0)
             await asyncio.sleep(positional[0])
             return {"return_value": None}
         chosen = self.tools[name]

@@ -99,9 +99,8 @@ class MCP(Toolset):
             except (Lost, Refused) as error:
                 if self._tools is None:
                     raise RunError(str(error)) from None
-                log.warning(
-                    "%s", error
-                )  # The run may not need it again. A call to it will say what is wrong.
+                # The run may not need it again. A call to it will say what is wrong.
+                log.warning("%s", error)
             else:
                 wanted = {each.name: each for each in listed if _among(each.name, self.only)}
                 self._tools = [made for each in wanted.values() if (made := self._tool(each))]
@@ -166,7 +165,8 @@ def _result(reply: Any) -> Result:
             texts.append(f"[Resource: {getattr(part, 'uri', 'empty')}]")
     text, structured = "\n".join(texts), reply.structured_content
     if reply.is_error:
-        raise ToolError(text or as_text(structured or "The server reported an error."))
+        # Not a `ToolError`, which says that nothing happened: servers report any exception in this way.
+        return Result(text or as_text(structured or "The server reported an error."), "error")
     return Result(_value(text, structured, bool(media)), media=tuple(media))
 
 

@@ -147,15 +147,17 @@ class Bubblewrap(Unsandboxed):
     isolated = True
 
     def __post_init__(self) -> None:
-        if problem := _problem(shutil.which("bwrap")):
+        if problem := _problem(_program()):
             raise UsageError(
                 f"There is no sandbox: {problem}. On Linux, install bubblewrap and allow user namespaces."
                 " To run commands without one, each with a person's approval, pass sandbox=Unsandboxed()."
             )
 
     def _arguments(self, job: Job) -> list[str]:
-        root = job.root
-        arguments = [*_base(shutil.which("bwrap") or "bwrap", job.network)]
+        root, program = job.root, _program()
+        if program is None or any(at.is_relative_to(root) for at in (Path(program), Path(program).resolve())):
+            raise ToolError("The command did not run: bubblewrap must be installed outside the workspace.")
+        arguments = _base(program, job.network)
         for folder in dict.fromkeys(["/dev/shm", "/tmp", str(Path.home())]):
             if folder != "/":
                 arguments += ["--size", str(self.memory), "--tmpfs", folder]
@@ -176,6 +178,13 @@ class Bubblewrap(Unsandboxed):
                 locked = any(path.is_relative_to(each) for each in fixed)
                 arguments += ["--ro-bind" if locked else "--bind", str(path), str(path)]
         return [*arguments, "--remount-ro", "/", "--chdir", str(root), "--", *super()._arguments(job)]
+
+
+def _program() -> str | None:
+    """The system's copy first: `PATH` often starts inside a workspace, where a command can write programs."""
+    folders = [each for each in os.get_exec_path() if os.path.isabs(each)]
+    folders.sort(key=lambda each: not each.startswith(("/usr/", "/bin", "/nix/store/")))
+    return shutil.which("bwrap", path=os.pathsep.join(folders))
 
 
 def _base(program: str, network: bool = False) -> list[str]:

@@ -238,7 +238,7 @@ def web_search(
         provider: `"brave"` or `"tavily"`, with `BRAVE_API_KEY` or `TAVILY_API_KEY` set; a SearXNG server's
             URL; or a sync or async function from a query to mappings with `title`, `url` and `content`.
     """
-    find = _provider(provider, transport) if isinstance(provider, str) else provider
+    find = _provider(provider, results, transport) if isinstance(provider, str) else provider
 
     async def search(query: str) -> list[Args]:
         """Search the web."""
@@ -255,7 +255,7 @@ def web_search(
     return tool(search, name="web_search", effect="read", untrusted=True, timeout=30)
 
 
-def _provider(name: str, transport: AsyncBaseTransport | None) -> Callable[[str], Any]:
+def _provider(name: str, results: int, transport: AsyncBaseTransport | None) -> Callable[[str], Any]:
     key = ""
     if name in ("brave", "tavily"):
         if not (key := os.environ.get(variable := f"{name.upper()}_API_KEY", "").strip()):
@@ -266,20 +266,26 @@ def _provider(name: str, transport: AsyncBaseTransport | None) -> Callable[[str]
     async def find(query: str) -> Any:
         import httpx2
 
-        async with httpx2.AsyncClient(transport=transport, timeout=25) as client:
+        count, accept = min(results, 20), {"Accept": "application/json"}  # Neither service gives more.
+        async with httpx2.AsyncClient(transport=transport, timeout=25, headers=accept) as client:
             if name == "brave":
                 url, headers = "https://api.search.brave.com/res/v1/web/search", {"X-Subscription-Token": key}
-                response = await client.get(url, params={"q": query}, headers=headers)
+                asked = {"q": query, "count": str(count), "text_decorations": "false"}
+                response = await client.get(url, params=asked, headers=headers)
             elif name == "tavily":
                 url, headers = "https://api.tavily.com/search", {"Authorization": f"Bearer {key}"}
-                response = await client.post(url, json={"query": query}, headers=headers)
+                response = await client.post(
+                    url, json={"query": query, "max_results": count}, headers=headers
+                )
             else:
                 url = name.rstrip("/").removesuffix("/search") + "/search"
                 response = await client.get(url, params={"q": query, "format": "json"})
+                if response.status_code == 403:
+                    raise ToolError("SearXNG answered 403. Add json to search.formats in its settings.yml.")
         if not response.is_success or "json" not in _mime(response):
             said = shorten(scrub(response.text, key), 200)
             raise ToolError(f"The search provider answered {response.status_code}, with no results: {said}")
         answer = response.json()
-        return answer.get("web", answer).get("results", [])
+        return (answer.get("web") or answer).get("results") or []
 
     return find
