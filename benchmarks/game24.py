@@ -61,7 +61,7 @@ def recorded_values(rows: list[dict[str, Any]]) -> dict[str, Values]:
         if row["state"] and row["score"] and row["step"] < 2:
             try:
                 state = rounded(row["state"].split())
-            except (ValueError, ZeroDivisionError):
+            except (ValueError, ArithmeticError):
                 continue
             votes[row["puzzle"]][state].append(row["score"])
     return {puzzle: {state: fmean(each) for state, each in rated.items()} for puzzle, rated in votes.items()}

@@ -10,12 +10,16 @@ import argparse
 import sys
 import time
 from collections import Counter
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
 
 from benchmarks import harness
 from benchmarks.natural_plan import calendars, meetings, trips
+from searoom import SearoomError
 from searoom.search import solve
 
+T = TypeVar("T")
 FAMILIES: dict[str, Any] = {"calendar": calendars, "trip": trips, "meeting": meetings}
 
 
@@ -24,19 +28,36 @@ def gold(row: dict[str, Any]) -> str:
     return plan if isinstance(plan, str) else " ".join(plan)
 
 
-def share(family: str, rows: list[dict[str, Any]], answers: list[str]) -> float:
+def soft(row: dict[str, Any], work: Callable[[], T], otherwise: T) -> T:
+    """A row that the parser cannot read counts as wrong, and does not stop the others."""
+    try:
+        return work()
+    except (SearoomError, LookupError, ValueError, TypeError) as error:
+        print(f"{row.get('id')} counts as wrong: {error!r:.200}", file=sys.stderr)
+        return otherwise
+
+
+def share(family: str, rows: list[dict[str, Any]], answers: list[str | None]) -> float:
     """The valid answers, judged from their text. A day must have as many meetings as the gold one."""
-    right = 0
-    for row, answer in zip(rows, answers, strict=True):
-        request = FAMILIES[family].Request(row["prompt"])
-        right += request.score(answer) >= (gold(row).count("You meet ") if family == "meeting" else 1)
-    return round(right / max(1, len(rows)), 4)
+
+    def right(row: dict[str, Any], answer: str) -> bool:
+        needed = gold(row).count("You meet ") if family == "meeting" else 1
+        return bool(FAMILIES[family].Request(row["prompt"]).score(answer) >= needed)
+
+    judged = zip(rows, answers, strict=True)
+    count = sum(soft(row, partial(right, row, answer), False) for row, answer in judged if answer is not None)
+    return round(count / max(1, len(rows)), 4)
 
 
-def parsed_and_solved(family: str, prompt: str) -> str:
+def parsed_and_solved(family: str, prompt: str) -> str | None:
     request = FAMILIES[family].Request(prompt)
     solution = solve(request.compile(), seconds=30)
-    return request.render(solution.values) if solution.solved else ""
+    return request.render(solution.values) if solution.solved else None
+
+
+def compiled(family: str, rows: list[dict[str, Any]]) -> float:
+    answers = [soft(row, partial(parsed_and_solved, family, row["prompt"]), None) for row in rows]
+    return share(family, rows, answers)
 
 
 def with_model(flags: argparse.Namespace, data: dict[str, list[dict[str, Any]]]) -> dict[str, Any]:
@@ -51,7 +72,7 @@ def with_model(flags: argparse.Namespace, data: dict[str, list[dict[str, Any]]])
             for row in rows:
                 run = agent.run_sync(row["prompt"])
                 print(row["id"], way, run.status, repr(run.output or run.error)[:300], file=sys.stderr)
-                answers.append(run.output or "")
+                answers.append(run.output)
                 figures["endings"].setdefault(way, Counter())[run.status] += 1
             figures[way][family] = share(family, rows, answers)
     return figures
@@ -71,10 +92,10 @@ def main() -> None:
     figures: dict[str, Any] = {"compiled_by": "a plain parser", "rows": sum(map(len, data.values()))}
     began = time.process_time()
     for family, rows in data.items():
-        figures[family] = share(family, rows, [parsed_and_solved(family, row["prompt"]) for row in rows])
+        figures[family] = compiled(family, rows)
     figures["cpu_seconds"] = round(time.process_time() - began, 1)
     # The gold plans test the parser and the judge: all of them should pass.
-    for name, answer in (("recorded", lambda row: row["recorded_prediction"]), ("gold", gold)):
+    for name, answer in (("recorded", lambda row: row.get("recorded_prediction")), ("gold", gold)):
         figures[name] = {
             family: share(family, rows, list(map(answer, rows))) for family, rows in data.items()
         }

@@ -20,17 +20,27 @@ def clock(at: int) -> str:
     return f"{at % 1440 // 60}:{at % 60:02}"
 
 
+def duration(text: str) -> int:
+    """An unknown wording is an error and never a guess, because the judge shares this reading."""
+    words = {"half an": 0.5, "an": 1, "one": 1, "one and a half": 1.5, "two": 2, "three": 3}
+    [(amount, unit, more)] = re.findall(
+        rf"for ({'|'.join(words)}|[\d.]+) (hour|minute)s?( and a half)?", text
+    )
+    return round(((words.get(amount) or float(amount)) + 0.5 * bool(more)) * (60 if unit == "hour" else 1))
+
+
 class Request:
     def __init__(self, prompt: str) -> None:
-        head, *lines = prompt[prompt.rindex("TASK:") :].splitlines()
-        self.length = 30 if "half an hour" in head else 60
+        task = prompt.rpartition("TASK:")[2].strip()
+        head, *lines = task.splitlines()
+        self.length = duration(head)
         opens, closes = re.findall(CLOCK, head)
-        self.says = head.removeprefix("TASK:").strip()
+        self.says = head.strip()
         self.hours = [(minute(day, opens), minute(day, closes)) for day in re.findall(DAY, head)]
-        self.earliest = bool(re.search("earlie?st", prompt))
+        self.earliest = bool(re.search("earlie?st", task))
         self.busy: dict[str, list[tuple[int, int]]] = {}
         for line in lines:
-            if " during " in line:
+            if re.search(rf" during {CLOCK}", line):
                 for day, spans in re.findall(rf"({DAY}) during ((?:{CLOCK} to {CLOCK},? ?)+)", line):
                     for since, until in re.findall(f"({CLOCK}) to ({CLOCK})", spans):
                         self.busy.setdefault(line.strip(), []).append(

@@ -23,7 +23,7 @@ def clock(at: int) -> str:
 class Request:
     def __init__(self, prompt: str) -> None:
         self.travel: dict[str, dict[str, int]] = {}
-        for here, there, minutes in re.findall(r"^(.+) to (.+): (\d+)\.", prompt, re.MULTILINE):
+        for here, there, minutes in re.findall(r"^(.+) to (.+): (\d+)\b", prompt, re.MULTILINE):
             self.travel.setdefault(here, {here: 0})[there] = int(minutes)
         self.origin, departs = re.findall(rf"You arrive at (.+?) at {CLOCK}", prompt)[0]
         self.departs = minute(departs)

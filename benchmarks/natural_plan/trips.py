@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 FORMAT = "**Day 1-3:** Visit Oslo for 3 days.\n**Day 3-4:** Visit Rome for 2 days."
-CITY = r"([A-Z]\w+(?: [A-Z]\w+)*)"
+CITY = r"([A-Z][\w'-]+(?: [A-Z][\w'-]+)*)"
 
 
 class Request:

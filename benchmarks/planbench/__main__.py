@@ -11,6 +11,7 @@ from typing import Any
 from benchmarks import harness
 from benchmarks.planbench.strips import Atom, Grounded, Task, action
 from searoom.search import Limits, repair
+from searoom.search.repairing import MAX_DRAFT
 
 SECONDS = 30
 
@@ -74,9 +75,9 @@ async def main() -> None:
     recorded: dict[str, list[bool]] = {}
     for row in rows:
         domain = harness.data_file(flags, f"planbench/{row['domain']}.pddl").read_text("utf-8-sig")
-        task, plans = Task(domain, row["problem"]), row["recorded_plans"]
+        task, plans = Task(domain, row["problem"]), row.get("recorded_plans") or {}
         model = next((name for name in flags.recorded if name in plans), None)
-        draft = [action(step) for step in plans.get(model) or []]
+        draft = [action(step) for step in (plans.get(model) or [])[:MAX_DRAFT]]
         if model:
             recorded.setdefault(f"{row['domain']} {row['set']}, {model}", []).append(task.valid(draft))
         seeded.append(await attempt(row, task, draft))

@@ -39,7 +39,7 @@ def _read(text: str) -> list[Any]:
 
 
 def _conjuncts(formula: list[Any]) -> list[Any]:
-    return formula[1:] if formula[0] == "and" else [formula]
+    return formula[1:] if formula[:1] in ([], ["and"]) else [formula]
 
 
 def action(text: str) -> Atom:

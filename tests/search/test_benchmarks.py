@@ -1,6 +1,10 @@
 """The benchmarks' judges must refuse wrong answers, or their figures mean nothing."""
 
+import pytest
+
+from benchmarks import game24
 from benchmarks.natural_plan import calendars, meetings, trips
+from benchmarks.natural_plan.__main__ import compiled
 from benchmarks.planbench.strips import Grounded, Task, action
 from searoom.search import repair, solve
 
@@ -46,3 +50,29 @@ def test_a_day_of_meetings_must_leave_time_to_travel():
     )
     assert request.score(answer(request)) == 1
     assert request.score("You meet Ann for 30 minutes from 9:00AM to 9:30AM.") == -1
+
+
+@pytest.mark.parametrize(
+    ("words", "minutes"),
+    [
+        ("half an hour", 30),
+        ("one hour", 60),
+        ("an hour and a half", 90),
+        ("two hours", 120),
+        ("45 minutes", 45),
+    ],
+)
+def test_a_meetings_length_is_read_and_not_assumed(words, minutes):
+    request = calendars.Request(f"TASK: A meeting for Ann for {words} between 9:00 to 17:00 on Monday.")
+    assert (request.length, request.score(answer(request))) == (minutes, 1)
+
+
+@pytest.mark.parametrize("family", ["calendar", "trip", "meeting"])
+@pytest.mark.parametrize("prompt", ["", "TASK: Meet for a while from 9:00 to 17:00 on Monday."])
+def test_a_request_that_cannot_be_read_counts_as_wrong(family, prompt):
+    assert compiled(family, [{"id": "odd", "prompt": prompt, "golden_plan": ""}]) == 0
+
+
+@pytest.mark.parametrize("state", ["1/0 2", "1e999 2", "about 3"])
+def test_a_recorded_state_that_is_not_numbers_is_left_out(state):
+    assert game24.recorded_values([{"puzzle": "1 2 3 4", "step": 0, "state": state, "score": 3}]) == {}
