@@ -1,10 +1,10 @@
 import pytest
 
 from searoom import Agent, SearoomError
-from searoom.planners import Expert, RouterPlanner, Rule, RulePlanner
+from searoom.planners import Expert, RouterPlanner, RulePlanner, When
 from searoom.testing import FunctionModel, ScriptedModel, call
 
-SUMS = Expert("sums", "Arithmetic", RulePlanner(Rule(r"^2\+2$", answer="4")))
+SUMS = Expert("sums", "Arithmetic", RulePlanner(When(r"^2\+2$", answer="4")))
 
 
 def to(expert):

@@ -1,11 +1,11 @@
 import pytest
 
 from searoom import Agent, Answer, Call, SearoomError
-from searoom.planners import HybridPlanner, ModelPlanner, Rule, RulePlanner
+from searoom.planners import HybridPlanner, ModelPlanner, RulePlanner, When
 from searoom.testing import ScriptedModel, call
 
-ORDER = Rule(r"order (?P<order_id>\w+)", call="get_order", answer="Order {order_id} cost {result[total]}.")
-REFUND = Rule(r"refund (?P<amount>\d+)", call="refund")
+ORDER = When(r"order (?P<order_id>\w+)", call="get_order", answer="Order {order_id} cost {result[total]}.")
+REFUND = When(r"refund (?P<amount>\d+)", call="refund")
 
 
 async def test_a_pattern_calls_a_tool_and_answers_from_the_result(shop, play):
@@ -15,7 +15,7 @@ async def test_a_pattern_calls_a_tool_and_answers_from_the_result(shop, play):
 
 
 async def test_a_rule_asks_and_the_reply_is_matched_next(shop, play):
-    planner = RulePlanner(Rule("^help$", ask="With what?"), REFUND)
+    planner = RulePlanner(When("^help$", ask="With what?"), REFUND)
     run = await play(Agent(planner=planner, **shop.options), "help", ["refund 500", True])
     assert run.output == {"paid": 500} and shop.refunds == [500]
 
@@ -44,22 +44,22 @@ async def test_functions_are_tried_in_order_even_if_they_share_a_name(shop):
 
 
 async def test_a_group_that_did_not_match_is_empty_and_braces_in_a_message_are_text():
-    agent = Agent(planner=RulePlanner(Rule(r"hi(?P<name> .+)?", answer="Hello{name}!")))
+    agent = Agent(planner=RulePlanner(When(r"hi(?P<name> .+)?", answer="Hello{name}!")))
     assert [(await agent.run(text)).output for text in ("hi", "hi {result}")] == ["Hello!", "Hello {result}!"]
 
 
 async def test_a_result_that_does_not_fit_the_answer_is_no_plan(shop):
-    planner = RulePlanner(Rule(r"(?P<order_id>\d+)", call="get_order", answer="{result[price]}"))
+    planner = RulePlanner(When(r"(?P<order_id>\d+)", call="get_order", answer="{result[price]}"))
     assert "does not fit" in (await Agent(planner=planner, tools=shop.tools).run("17")).error
 
 
 @pytest.mark.parametrize(
     ("make", "message"),
     [
-        (lambda: Rule("(", answer="x"), "not a regular expression"),
-        (lambda: Rule("x"), "needs call="),
-        (lambda: Rule("(?P<name>x)", answer="{nane}"), 'Did you mean "name"'),
-        (lambda: Rule("x", ask="{"), "literal brace"),
+        (lambda: When("(", answer="x"), "not a regular expression"),
+        (lambda: When("x"), "needs call="),
+        (lambda: When("(?P<name>x)", answer="{nane}"), 'Did you mean "name"'),
+        (lambda: When("x", ask="{"), "literal brace"),
         (lambda: RulePlanner([ORDER]), "its own argument"),
         (lambda: HybridPlanner(), "needs planners"),
         (lambda: HybridPlanner(ModelPlanner), "not a planner"),

@@ -4,11 +4,9 @@ from functools import partial
 
 import pytest
 
-from searoom import Act, Agent, Budget, Call, Runtime, SearoomError, tool
-from searoom.core.authority import Verdict
+from searoom import Act, Agent, Budget, Call, Policy, Runtime, SearoomError, tool
 from searoom.core.errors import ModelError, ToolError
-from searoom.core.people import Need
-from searoom.planners import FromModel, SearchPlanner
+from searoom.planners import FromModel, HierarchicalPlanner, SearchPlanner, WorkflowPlanner
 from searoom.search import Limits, Problem, Reject, beam, best_first, mcts
 from searoom.testing import FunctionModel
 
@@ -87,39 +85,23 @@ async def test_a_call_that_fails_is_planned_around_from_where_things_stand():
     drive, driven = van(closed={"farm"})
     roads = {"depot": ["mill"], "mill": ["farm", "quay"], "farm": ["shop"], "quay": ["shop"], "shop": []}
     problem = delivery(actions=lambda here: map(go, roads[here]), step=lambda here, call: call.args["to"])
-    run = await Agent(None, tools=[drive], planner=SearchPlanner(lambda context: problem)).run("Deliver.")
+    run = await Agent(None, tools=[drive], planner=SearchPlanner(problem)).run("Deliver.")
     assert (run.status, driven) == ("done", ["mill", "quay", "shop"])
 
 
-class Gatekeeper:
-    version, windowed, operators = "1", False, None
-
-    def __init__(self, **verdicts):
-        self.verdicts = verdicts
-
-    def validate(self, tools, complete):
-        pass
-
-    def hides(self, tool, user):
-        return False
-
-    def hints(self, tools):
-        return ""
-
-    async def judge(self, case):
-        action = self.verdicts.get(case.args["to"], "allow")
-        return Verdict(action, needs=(Need(),) * (action == "ask"))
+def at_the_quay(verdict):
+    return Policy([{"id": "quay", "tools": ["drive"], verdict: "args.to == 'quay'"}], default="allow")
 
 
 async def test_nothing_that_rests_on_a_denied_call_runs():
     drive, driven = van()
-    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=Gatekeeper(quay="deny"))
+    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=at_the_quay("deny"))
     assert ((await agent.run("Deliver.")).status, driven) == ("done", ["mill", "farm", "shop"])
 
 
 async def test_an_approvers_edit_is_planned_from():
     drive, driven = van()
-    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=Gatekeeper(quay="ask"))
+    agent = Agent(None, tools=[drive], planner=SearchPlanner(delivery()), policy=at_the_quay("ask"))
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "Deliver.")
         await runtime.approve(run.pending[0].id, by=run.user, args={"to": "mill"})
@@ -128,8 +110,10 @@ async def test_an_approvers_edit_is_planned_from():
 
 async def test_steering_ends_the_plan_and_keeps_what_was_done():
     drive, driven = van()
-    planner = SearchPlanner(lambda context: delivery(verify=lambda here: here == context.message))
-    agent = Agent(None, tools=[drive], planner=planner, policy=Gatekeeper(quay="ask"))
+    planner = SearchPlanner(
+        lambda context: delivery(verify=lambda here: here == context.message), observed=False
+    )
+    agent = Agent(None, tools=[drive], planner=planner, policy=at_the_quay("ask"))
     async with Runtime("memory://", agents=[agent]) as runtime:
         run = await runtime.run(agent, "shop")
         await runtime.approve(run.pending[0].id, by=run.user)
@@ -138,9 +122,27 @@ async def test_steering_ends_the_plan_and_keeps_what_was_done():
     assert driven in (["quay", "farm"], ["mill", "farm"])
 
 
-async def test_a_plan_that_changed_nothing_in_the_observed_world_is_not_done():
-    planner = SearchPlanner(lambda context: delivery(), observed=True, replans=0)
-    assert "not reached" in (await Agent(None, tools=[van()[0]], planner=planner).run("Deliver.")).error
+async def test_writes_that_changed_nothing_in_the_observed_world_are_neither_done_nor_repeated():
+    drive, driven = van()
+    planner = SearchPlanner(lambda context: delivery(), observed=True)
+    run = await Agent(None, tools=[drive], planner=planner).run("Deliver.")
+    assert (run.status, driven) == ("failed", ["quay", "shop"]) and "changed nothing" in run.error
+
+
+@pytest.mark.parametrize("problem, observed", [(lambda context: delivery(), None), (delivery(), True)])
+def test_whether_the_start_is_observed_is_never_guessed(problem, observed):
+    with pytest.raises(SearoomError, match="observe"):
+        SearchPlanner(problem, observed=observed)
+
+
+@pytest.mark.parametrize("observed", [True, False])
+async def test_a_dry_run_rehearses_the_whole_plan(observed):
+    drive, driven = van()
+    agent = Agent(None, tools=[drive], planner=SearchPlanner(lambda context: delivery(), observed=observed))
+    async with Runtime("memory://") as runtime:
+        run = await runtime.run(agent, "Deliver.", dry_run=True)
+    assert (run.status, driven, [each.args["to"] for each in run.calls]) == ("done", [], ["quay", "shop"])
+    assert "not observed" in run.explain()
 
 
 async def test_replanning_is_bounded():
@@ -163,7 +165,9 @@ async def test_a_problem_that_reads_the_world_notices_that_it_changed():
             return Act([Call("where")])
         return delivery(start=context.results[0].result)
 
-    run = await Agent(None, tools=[drive, where], planner=SearchPlanner(problem)).run("Deliver.")
+    run = await Agent(None, tools=[drive, where], planner=SearchPlanner(problem, observed=True)).run(
+        "Deliver."
+    )
     assert (run.status, driven) == ("done", ["quay", "shop", "shop"])
 
 
@@ -260,14 +264,32 @@ async def test_a_search_that_is_resumed_pays_for_no_reply_twice(tmp_path):
     assert (sorted(scored), driven) == (["depot", "farm", "mill", "quay"], ["quay", "shop"])
 
 
-@pytest.mark.parametrize(
-    "changes, message", [({"verify": FromModel()}, "must be code"), ({"step": van()[0]}, "runs no tool")]
-)
-async def test_a_model_cannot_verify_and_a_tool_cannot_simulate(changes, message):
-    run = await Agent(model()[0], tools=[van()[0]], planner=SearchPlanner(delivery(**changes))).run(
-        "Deliver."
+async def test_a_model_cannot_verify():
+    planner = SearchPlanner(delivery(verify=FromModel()))
+    assert (
+        "must be code" in (await Agent(model()[0], tools=[van()[0]], planner=planner).run("Deliver.")).error
     )
-    assert message in run.error
+
+
+@pytest.mark.parametrize("function", ["step", "verify", "actions", "heuristic"])
+def test_a_tool_cannot_stand_in_for_a_problems_function(function):
+    with pytest.raises(SearoomError, match="runs no tool"):
+        delivery(**{function: van()[0]})
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda write: SearchPlanner(delivery(step=lambda here, call: write(**call.args))),
+        lambda write: HierarchicalPlanner(go("mill"), operators={"drive": lambda state, to: write(to)}),
+        lambda write: HierarchicalPlanner(go("mill"), state=write),
+        lambda write: WorkflowPlanner(lambda flow: flow.recall(partial(write, "mill"))),
+    ],
+)
+async def test_a_function_that_should_only_predict_or_look_cannot_write(build):
+    drive, driven = van()
+    run = await Agent(None, tools=[drive], planner=build(drive)).run("Deliver.")
+    assert (run.status, driven) == ("failed", []) and "gate" in run.error
 
 
 async def test_a_model_role_outside_the_planner_says_what_to_use():

@@ -285,3 +285,12 @@ async def test_repair_bridges_a_gap_and_takes_the_draft_up_again():
 async def test_misuse_names_its_cause(misuse, message):
     with pytest.raises(UsageError, match=message):
         await misuse()
+
+
+async def test_a_generator_of_actions_may_reject_a_state_too():
+    def actions(state):
+        yield 1
+        raise Reject("The list is lost.")
+
+    result = await best_first(Problem(start=0, actions=actions, step=max, verify=bool))
+    assert (result.status, result.dropped[0]["reason"]) == ("inconclusive", "The list is lost.")

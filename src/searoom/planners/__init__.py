@@ -20,11 +20,11 @@ __all__ = [
     "RevisingPlanner",
     "Revision",
     "RouterPlanner",
-    "Rule",
     "RulePlanner",
     "SearchPlanner",
     "Situation",
     "SolverPlanner",
+    "When",
     "WorkflowPlanner",
 ]
 
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
     from searoom.planners.react import ReActPlanner
     from searoom.planners.revising import RevisingPlanner
     from searoom.planners.router import Expert, RouterPlanner
-    from searoom.planners.rules import Rule, RulePlanner
+    from searoom.planners.rules import RulePlanner, When
     from searoom.planners.searching import SearchPlanner
     from searoom.planners.solving import SolverPlanner
     from searoom.planners.workflow import WorkflowPlanner
@@ -63,7 +63,7 @@ else:
         "react": ("ReActPlanner",),
         "revising": ("RevisingPlanner",),
         "router": ("Expert", "RouterPlanner"),
-        "rules": ("Rule", "RulePlanner"),
+        "rules": ("RulePlanner", "When"),
         "searching": ("SearchPlanner",),
         "solving": ("SolverPlanner",),
         "workflow": ("WorkflowPlanner",),

@@ -13,7 +13,7 @@ from searoom.core.offload import resolved
 from searoom.core.state import Step
 from searoom.core.trail import CallRecord
 from searoom.core.values import canonical
-from searoom.planners.consulting import Consultant, Unusable, counted, tools_of, worked
+from searoom.planners.consulting import Consultant, Unusable, counted, heard, tools_of, worked
 from searoom.planners.loops import DELIBERATE, account
 from searoom.planners.model import ModelPlanner
 
@@ -115,7 +115,7 @@ class AdaptivePlanner:
     def _flat(self, context: Context) -> list[Step]:
         """The steps since the last new evidence, word from a person, or change of strategy."""
         watch: _Watch = context.cache.setdefault(self, _Watch())
-        spoke = len(context.steps) - len(context.since_message)
+        spoke = heard(context)
         for step in context.steps[watch.read :]:
             if step.decision.progress in DELIBERATE:
                 watch.flat = []

@@ -22,6 +22,7 @@ from searoom.core.messages import Call, Message
 from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.values import Args, Json, as_text, canonical, digest, jsonable
+from searoom.planners.consulting import paragraphs, tool_list
 from searoom.search import Problem, Reject
 
 PROMPTS = {
@@ -146,14 +147,12 @@ class Guide:
     async def ask(self, role: str, source: FromModel | Any, shape: type[BaseModel], facts: Args) -> Any:
         """The reply as `shape`. A malformed one is sent back once, and then dropped."""
         context, schema = self.context, shape.model_json_schema()
-        tools = [f"- {each.name} {as_text(each.parameters)}: {each.description}" for each in context.tools]
-        parts = [
+        system = paragraphs(
             context.instructions,
-            "\n".join(["Tools:", *tools]) if tools else "",
+            tool_list(context),
             source.prompt or PROMPTS[role],
             f"Reply with JSON of this shape: {as_text(schema)}",
-        ]
-        system = "\n\n".join(filter(None, parts))
+        )
         lines = [f"Goal: {self.goal}", *(f"{name}: {canonical(plain(it))}" for name, it in facts.items())]
         messages, key = [Message("user", "\n".join(lines))], f"{role}/{digest([system, lines], 24)}"
         for attempt in range(2):

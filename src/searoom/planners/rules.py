@@ -21,7 +21,7 @@ MAX_MATCHED = 2000
 """A longer message says more than a pattern can see, and could make one backtrack for a long time."""
 
 
-class Rule:
+class When:
     """When the message matches `pattern`, in any letter case, call a tool, ask, or answer.
 
     Args:
@@ -97,17 +97,17 @@ class RulePlanner:
     A function takes the `Context`, and returns a decision, a `Call`, or `None` to pass.
     """
 
-    def __init__(self, *rules: Rule | Callable[[Context], Any]) -> None:
+    def __init__(self, *rules: When | Callable[[Context], Any]) -> None:
         for rule in rules:
-            if not isinstance(rule, Rule) and not callable(rule):
+            if not isinstance(rule, When) and not callable(rule):
                 raise UsageError(
-                    f"{rule!r:.100} is not a rule. Pass each Rule or function as its own argument."
+                    f"{rule!r:.100} is not a rule. Pass each When or function as its own argument."
                 )
-        self.patterns = [rule for rule in rules if isinstance(rule, Rule)]
+        self.patterns = [rule for rule in rules if isinstance(rule, When)]
         self.functions = [
             (getattr(rule, "__name__", type(rule).__name__), rule)
             for rule in rules
-            if not isinstance(rule, Rule)
+            if not isinstance(rule, When)
         ]
         self.names = (*(name for name, _ in self.functions), *(rule.name for rule in self.patterns))
 

@@ -9,14 +9,14 @@ from typing import Any
 
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Decision, NoPlan
-from searoom.core.errors import UsageError, suggest
+from searoom.core.errors import UsageError
 from searoom.core.messages import Call
 from searoom.core.offload import resolved
-from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
 from searoom.core.values import as_text, digest, shorten
+from searoom.planners.consulting import heard, misfit, worked
 from searoom.planners.guiding import FromModel, Guide, plain
-from searoom.search import Limits, Problem, Reject, Result, best_first, repair
+from searoom.search import Limits, Problem, Reject, SearchResult, best_first, repair
 from searoom.search.problem import brief
 
 NAME = "search"
@@ -26,19 +26,19 @@ class SearchPlanner:
     """Searches without acting. Actions that are a `Call` then go through the gate like any others.
 
     `problem` may be a function of the context, which can return a decision instead, to look or ask first.
-    It is called again when the plan ends or breaks. A `start` that has not changed by then is brought up to
-    date with the calls that were made, unless `observed` says that it is always read from the real world.
+    It is called again when the plan ends or breaks. `observed` must then say whether its `start` is read from
+    the real world each time, or has to be brought up to date with the calls that were made.
     """
 
     def __init__(
         self,
         problem: Problem[Any, Any] | Callable[[Context], Any],
         *,
-        algorithm: Callable[..., Awaitable[Result[Any, Any]]] | None = None,
+        algorithm: Callable[..., Awaitable[SearchResult[Any, Any]]] | None = None,
         draft: FromModel | None = None,
         limits: Limits | None = None,
         replans: int = 3,
-        observed: bool = False,
+        observed: bool | None = None,
         answer: Callable[[Any, Context], Any] | None = None,
     ) -> None:
         if not (isinstance(problem, Problem) or callable(problem)):
@@ -47,13 +47,24 @@ class SearchPlanner:
         self.algorithm: Any = algorithm or (repair if draft else best_first)
         if (getattr(self.algorithm, "func", self.algorithm) is repair) != bool(draft):
             raise UsageError("`repair` and `draft=FromModel()` go together. Pass only the draft.")
+        # Neither is safe to assume: one takes a write that did nothing for done, and one forgets writes.
+        if observed is None and not isinstance(problem, Problem):
+            raise UsageError(
+                "Say where the problem's function gets its `start`: observed=True if it reads the real world"
+                " each time, or observed=False to have it brought up to date with the calls that were made."
+            )
+        if observed and isinstance(problem, Problem):
+            raise UsageError("A fixed Problem observes nothing. Pass a function that reads the world.")
         self.observed = observed
         self.limits = limits or Limits(calls=100)
 
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
-        heard = len(context.steps) - len(context.since_message)
-        if notes.get("heard") == heard and _on_course(context) and notes["next"] < len(notes["plan"]):
+        if (
+            notes.get("heard") == heard(context)
+            and _on_course(context)
+            and notes["next"] < len(notes["plan"])
+        ):
             return _act(notes["plan"], notes["next"], notes={NAME: {"next": notes["next"] + 1}})
         problem = self.problem if isinstance(self.problem, Problem) else await resolved(self.problem(context))
         if isinstance(problem, Decision):
@@ -62,25 +73,29 @@ class SearchPlanner:
             raise UsageError(
                 f"SearchPlanner's function must return a Problem or a decision, not {problem!r}."
             )
-        return await self._search(context, problem, heard)
+        return await self._search(context, problem)
 
-    async def _search(self, context: Context, given: Problem[Any, Any], heard: int) -> Decision:
-        for name, function in vars(given).items():
-            if isinstance(function, Tool):
-                raise UsageError(f"A search runs no tool. Make `{name}` a plain function that only predicts.")
+    async def _search(self, context: Context, given: Problem[Any, Any]) -> Decision:
+        spoke = heard(context)
         notes, guide, start = context.notes.get(NAME, {}), Guide(context, given), digest(plain(given.start))
-        since = notes["since"] if notes.get("start") == start and not self.observed else len(context.steps)
+        since = notes["since"] if notes.get("start") == start else len(context.steps)
         # An edit is no fault of the plan's, so it uses up no replan.
-        searches = notes["searches"] - _edited(context) if notes.get("heard") == heard else 0
-        failed = [record for record in _calls(context, heard) if not record.ok]
+        searches = notes["searches"] - _edited(context) if notes.get("heard") == spoke else 0
+        spent = [record for record in _calls(context, spoke) if not worked(record)]
+        evidence = [f"{brief(each.call)} failed: {shorten(as_text(each.result), 200)}" for each in spent]
+        unseen = [record for record in _calls(context, since) if worked(record) or record.happened]
+        if self.observed:
+            # A write that left no trace is not made again: the world may only be slow to show it.
+            futile = [record for record in _calls(context, max(since, spoke)) if record.ok]
+            evidence += [f"{brief(each.call)} changed nothing that can be seen." for each in futile]
+            spent, unseen = spent + futile, [record for record in unseen if record.status == "dry"]
         try:
-            problem = await _caught_up(context, guide.bound(), since)
+            problem = await _caught_up(context, guide.bound(), unseen)
         except Reject as reject:
             return NoPlan(f"The world model cannot follow what has been done: {reject}", by=NAME)
-        problem = dataclasses.replace(problem, step=partial(_guarded, context, problem, failed))
-        evidence = [
-            f"{brief(record.call)} failed: {shorten(as_text(record.result), 200)}" for record in failed
-        ]
+        problem = dataclasses.replace(problem, step=partial(_guarded, context, problem, spent))
+        if unseen:
+            evidence.append("The present state is predicted from the calls that were made, and not observed.")
         if searches > self.replans and not await resolved(problem.verify(problem.start)):
             return NoPlan(f"The goal was not reached in {searches} plans.", by=NAME, evidence=evidence)
         draft = []
@@ -103,7 +118,7 @@ class SearchPlanner:
             "next": 1,
             "start": start,
             "since": since,
-            "heard": heard,
+            "heard": spoke,
             "searches": searches + 1,
         }
         options = [_option(node) for node in result.tree if node["parent"] == 0]
@@ -121,14 +136,14 @@ class SearchPlanner:
             return []
 
     async def _conclude(
-        self, context: Context, result: Result[Any, Any], grounds: dict[str, Any]
+        self, context: Context, result: SearchResult[Any, Any], grounds: dict[str, Any]
     ) -> Decision:
         if self.answer:
             output = await resolved(self.answer(result, context))
         elif result.plan:
             output = "\n".join(as_text(plain(action)) for action in result.plan)
         else:
-            done = [brief(Call(record.tool, record.args)) for record in _calls(context, 0) if record.ok]
+            done = [brief(Call(record.tool, record.args)) for record in _calls(context, 0) if worked(record)]
             output = f"Done: {', '.join(done)}." if done else "Nothing needed doing."
         notes = {"_search": result.evidence()} if result.plan else {}
         return output if isinstance(output, Decision) else Answer(output, **grounds, notes=notes)
@@ -161,51 +176,39 @@ def _edited(context: Context) -> bool:
 
 def _on_course(context: Context) -> bool:
     last = _calls(context, len(context.steps) - 1)
-    return bool(last) and all(record.ok for record in last) and not _edited(context)
+    return bool(last) and all(map(worked, last)) and not _edited(context)
 
 
-async def _caught_up(context: Context, problem: Problem[Any, Any], since: int) -> Problem[Any, Any]:
+async def _caught_up(
+    context: Context, problem: Problem[Any, Any], unseen: list[CallRecord]
+) -> Problem[Any, Any]:
     state = problem.start
-    for call in (
-        _as_run(context, record) for record in _calls(context, since) if record.ok or record.happened
-    ):
+    for call in (_as_run(context, record) for record in unseen):
         if (state := await resolved(problem.step(state, call))) is None:
             raise Reject(f"It gave no state after {brief(call)}.")
     return dataclasses.replace(problem, start=state)
 
 
 def _guarded(
-    context: Context, problem: Problem[Any, Any], failed: list[CallRecord], state: Any, action: Any
+    context: Context, problem: Problem[Any, Any], spent: list[CallRecord], state: Any, action: Any
 ) -> Any:
     """The world model, for calls that could be made."""
     if isinstance(action, Call):
-        tool = next((each for each in context.tools if each.name == action.tool), None)
-        if tool is None and context.forbidden(action.tool):
-            raise Reject(f"The policy forbids {action.tool}.")
-        if tool is None:
-            hint = suggest(action.tool, [each.name for each in context.tools])
-            raise Reject(f'There is no tool "{action.tool}".{hint}')
-        if any((record.tool, record.call.args) == (action.tool, plain(action.args)) for record in failed):
-            raise Reject("It has been tried, and failed or was denied.")
-        if problem.actions is None and (fault := _misfit(tool.parameters, plain(action.args))):
-            raise Reject(f"Bad arguments: {fault}")
+        args = plain(action.args)
+        if any((record.tool, record.call.args) == (action.tool, args) for record in spent):
+            raise Reject("It has been tried, and failed, was denied or changed nothing.")
+        # Checking arguments is slow, and those that `actions` lists were written by code.
+        listed = problem.actions and any(tool.name == action.tool for tool in context.tools)
+        if not listed and (fault := misfit(context, Call(action.tool, args))):
+            raise Reject(fault)
     return problem.step(state, action)
-
-
-def _misfit(schema: Any, args: Any) -> str | None:
-    import jsonschema
-    import referencing
-
-    # An empty registry, so that a `$ref` to a URL is never fetched.
-    validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
-    return next((error.message for error in validator.iter_errors(args)), None)
 
 
 def _option(node: dict[str, Any]) -> str:
     return str(node["action"]) + ("" if node["score"] is None else f" scored {node['score']:g}")
 
 
-def _account(result: Result[Any, Any]) -> list[str]:
+def _account(result: SearchResult[Any, Any]) -> list[str]:
     counts = ", ".join(f"{name}: {count}" for name, count in result.counts.items())
     return [
         f"{result.reason} ({counts})",

@@ -12,6 +12,7 @@ from searoom.core.errors import UsageError, require
 from searoom.core.model import Model
 from searoom.core.offload import in_thread, resolved
 from searoom.core.values import Args, Json, as_text, digest, shorten
+from searoom.planners.consulting import heard, paragraphs
 from searoom.planners.guiding import unfenced
 from searoom.search import ConstraintProblem, Solution, solve
 
@@ -63,15 +64,15 @@ class SolverPlanner:
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
         # A reply to `answer`'s own question keeps the solution. Steering may change the request.
-        steps, heard = context.steps, len(context.steps) - len(context.since_message)
-        if "solution" in notes and (heard < notes["step"] or steps[heard - 1].reply == context.message):
+        steps, spoke = context.steps, heard(context)
+        if "solution" in notes and (spoke < notes["step"] or steps[spoke - 1].reply == context.message):
             return await self._conclude(context, Solution(**notes["solution"]))
         reads = [tool for tool in context.tools if tool.effect == "read"]
         reply = await context.generate(
             context.messages,
             role="compiler",
             model=self.model,
-            system="\n\n".join(filter(None, [context.instructions, self.prompt])),
+            system=paragraphs(context.instructions, self.prompt),
             tools=reads,
             schema=_schema(),
             settings=self.settings,

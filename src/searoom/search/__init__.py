@@ -5,7 +5,7 @@ from searoom.search.constraints import ConstraintProblem
 from searoom.search.decomposition import Conflict, coordinate
 from searoom.search.frontier import beam, best_first
 from searoom.search.montecarlo import mcts
-from searoom.search.problem import Limits, Problem, Reject, Result
+from searoom.search.problem import Limits, Problem, Reject, SearchResult
 from searoom.search.repairing import repair
 from searoom.search.solver import Solution, solve
 
@@ -17,7 +17,7 @@ __all__ = [
     "Probe",
     "Problem",
     "Reject",
-    "Result",
+    "SearchResult",
     "Solution",
     "beam",
     "best_first",

@@ -14,7 +14,7 @@ from typing import Any, Generic
 from searoom.core.errors import UsageError, suggest
 from searoom.core.offload import resolved
 from searoom.search.frontier import best_first
-from searoom.search.problem import Limits, Problem, Reject, Result, Soon, T, brief, canonical
+from searoom.search.problem import Limits, Problem, Reject, SearchResult, Soon, T, brief, canonical
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ async def coordinate(
     shared: Callable[[dict[str, T]], Soon[Iterable[Conflict]]],
     *,
     limits: Limits | None = None,
-) -> Result[Draft[T], tuple[str, Conflict]]:
+) -> SearchResult[Draft[T], tuple[str, Conflict]]:
     """Find a solution for each part such that `shared` sees no conflict.
 
     A part is a function from the conflicts that it must avoid to its solution, or to `None` if it has none.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from searoom.search.problem import A, Limits, Problem, Result, S, at_least
+from searoom.search.problem import A, Limits, Problem, S, SearchResult, at_least
 from searoom.search.space import Node, Space
 
 
@@ -57,7 +57,7 @@ class Frontier:
 
 async def best_first(
     problem: Problem[S, A], *, weight: float = 1, batch: int = 1, limits: Limits | None = None
-) -> Result[S, A]:
+) -> SearchResult[S, A]:
     """Expand the state with the lowest `cost + weight * heuristic`, or else the one with the highest value.
 
     A weight of 1 is A*: the plan is the cheapest if the heuristic never overestimates. More is greedier,
@@ -78,7 +78,7 @@ async def best_first(
     return await space.run(search)
 
 
-async def beam(problem: Problem[S, A], *, width: int = 5, limits: Limits | None = None) -> Result[S, A]:
+async def beam(problem: Problem[S, A], *, width: int = 5, limits: Limits | None = None) -> SearchResult[S, A]:
     """Go one step deeper at a time, and keep the `width` best states of each depth."""
     at_least("width", width, 1, whole=True)
     space = Space(problem, limits, prefer="value")

@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from searoom.search.problem import A, Limits, Problem, Result, S, at_least
+from searoom.search.problem import A, Limits, Problem, S, SearchResult, at_least
 from searoom.search.space import Node, Space
 
 
@@ -93,7 +93,7 @@ async def mcts(
     rollout: int = 0,
     seed: int = 0,
     limits: Limits | None = None,
-) -> Result[S, A]:
+) -> SearchResult[S, A]:
     """Spend expansions on the branches that have scored best, and some on those that were tried least.
 
     A new state is judged by its value (or else its heuristic) and by a random walk of `rollout` steps,

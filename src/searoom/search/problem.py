@@ -10,6 +10,7 @@ from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
 from searoom.core.errors import SearoomError, UsageError
 from searoom.core.messages import Call
+from searoom.core.tools import Tool
 from searoom.core.values import shorten
 
 S = TypeVar("S")
@@ -71,6 +72,8 @@ class Problem(Generic[S, A]):
             raise UsageError("A problem needs `actions` (every legal one), `propose` (some to try), or both.")
         for each in dataclasses.fields(self):
             given = getattr(self, each.name)
+            if isinstance(given, Tool):
+                raise UsageError(f"A search runs no tool. Make `{each.name}` a function that only predicts.")
             if each.name != "start" and not callable(given) and not (given is None is each.default):
                 raise UsageError(f"A problem's `{each.name}` must be a function, not {brief(given)}.")
 
@@ -95,7 +98,7 @@ class Limits:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Result(Generic[S, A]):
+class SearchResult(Generic[S, A]):
     """A verified plan if `solved`, and otherwise the way to the most promising state that was found."""
 
     status: Status

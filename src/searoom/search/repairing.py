@@ -8,7 +8,7 @@ from typing import Any
 
 from searoom.core.errors import UsageError
 from searoom.search.frontier import Frontier
-from searoom.search.problem import A, Limits, Problem, Result, S, brief, canonical
+from searoom.search.problem import A, Limits, Problem, S, SearchResult, brief, canonical
 from searoom.search.space import Edge, Node, Space
 
 MAX_DRAFT = 1000
@@ -82,7 +82,7 @@ async def repair(
     weight: float = 3,
     shorten: bool = True,
     limits: Limits | None = None,
-) -> Result[S, A]:
+) -> SearchResult[S, A]:
     """Turn a draft plan, such as a model's, into a verified one.
 
     Steps that cannot be taken are dropped. Best-first search then starts from every state along the draft,

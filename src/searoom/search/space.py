@@ -18,7 +18,18 @@ from numbers import Real
 from typing import Any, Generic, Literal
 
 from searoom.core.errors import UsageError
-from searoom.search.problem import A, Limits, Problem, Reject, Result, S, Status, at_least, brief, canonical
+from searoom.search.problem import (
+    A,
+    Limits,
+    Problem,
+    Reject,
+    S,
+    SearchResult,
+    Status,
+    at_least,
+    brief,
+    canonical,
+)
 
 MAX_DROPPED = 20
 MAX_TREE = 40
@@ -76,7 +87,7 @@ class Space(Generic[S, A]):
         """Why running out of states would not prove that there is no solution."""
         self._breathed = time.monotonic()
 
-    async def run(self, algorithm: Callable[[], Awaitable[None]]) -> Result[S, A]:
+    async def run(self, algorithm: Callable[[], Awaitable[None]]) -> SearchResult[S, A]:
         """Run an algorithm, which returns when it has a solution or nothing left to try."""
         try:
             async with asyncio.timeout(self.limits.seconds) as clock:
@@ -203,7 +214,10 @@ class Space(Generic[S, A]):
             return {}
         if isinstance(reply, set | frozenset):
             reply = sorted(reply, key=repr)
-        actions = list(islice(reply, self.limits.states + 1))
+        try:
+            actions = list(islice(reply, self.limits.states + 1))
+        except Reject as reject:  # from a generator, which runs only now
+            return self._keyed(node, reject)
         if len(actions) > self.limits.states:
             raise Spent(f"One state has more than {self.limits.states} actions.")
         return {canonical(action): action for action in actions}
@@ -294,7 +308,7 @@ class Space(Generic[S, A]):
             await asyncio.sleep(0)
             self._breathed = time.monotonic()
 
-    def _result(self) -> Result[S, A]:
+    def _result(self) -> SearchResult[S, A]:
         status: Status
         if self.goals:
             status, reason, best = "solved", "The verifier accepted the plan's last state.", self.best_goal()
@@ -308,7 +322,7 @@ class Space(Generic[S, A]):
         path = best.path()
         chosen = [self.root, *(edge.target for edge in path[:MAX_TREE])]
         shown = dict.fromkeys([*islice(self.nodes.values(), MAX_TREE), *chosen])
-        return Result(
+        return SearchResult(
             status=status,
             reason=reason,
             plan=[edge.action for edge in path],
