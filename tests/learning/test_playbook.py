@@ -81,7 +81,7 @@ async def test_only_the_owner_lets_a_candidate_meet_traffic_and_go_live(incident
             ("live", 40),
             ("proposed", 0),
         ]
-        with pytest.raises(Forbidden, match="needs ann"):
+        with pytest.raises(Forbidden, match="Ask ann"):
             await playbook.approve(by=User("bob"))
         await playbook.approve(2, by=User("ann"))
         assert (await world.rounds(runtime, 20, 70)).live == 1
