@@ -71,6 +71,7 @@ async def test_reads_leave_out_what_git_ignores_and_what_is_private(space, asked
         (call("write_file", path="sub/.GIT/config", content=""), "protected"),
         (call("write_file", path=".searoom/snapshots/x", content=""), "private"),
         (call("read_file", path=".env"), "private"),
+        (call("read_file", path=".env.production"), "private"),
         (call("read_file", path="a.txt", start=9), "only 4 lines"),
         (call("grep", pattern="("), "not a regular expression"),
     ],

@@ -183,8 +183,10 @@ class Bubblewrap(Unsandboxed):
 def _program() -> str | None:
     """The system's copy first: `PATH` often starts inside a workspace, where a command can write programs."""
     folders = [each for each in os.get_exec_path() if os.path.isabs(each)]
-    folders.sort(key=lambda each: not each.startswith(("/usr/", "/bin", "/nix/store/")))
-    return shutil.which("bwrap", path=os.pathsep.join(folders))
+    system = [each for each in folders if each.startswith(("/usr/", "/bin", "/nix/store/"))]
+    # The trial run comes before the workspace is known, and that is most often the current folder.
+    others = [each for each in folders if not Path(each).resolve().is_relative_to(Path.cwd())]
+    return shutil.which("bwrap", path=os.pathsep.join(system + others))
 
 
 def _base(program: str, network: bool = False) -> list[str]:

@@ -9,7 +9,15 @@ from searoom.core.errors import ToolError
 from searoom.harness.files import parents
 from searoom.harness.snapshots import HOME
 
-SECRETS = (".env", ".env.local", ".env.*.local", ".ssh", ".aws", ".gnupg", ".netrc")
+SECRETS = (
+    ".env",
+    ".env.{local,dev,development,staging,prod,production}",
+    ".env.*.local",
+    ".ssh",
+    ".aws",
+    ".gnupg",
+    ".netrc",
+)
 _BESIDE_A_STORE = ("", "-wal", "-shm", "-journal")
 
 
