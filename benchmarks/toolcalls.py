@@ -28,6 +28,7 @@ from searoom.core.events import Decided
 from searoom.core.messages import Call
 from searoom.core.model import Model, ModelReply, ModelRequest, Usage
 from searoom.core.values import digest
+from searoom.middleware import Retry
 from searoom.models import resolve
 
 CATEGORIES = ("simple", "multiple", "live_simple", "irrelevance")
@@ -160,7 +161,10 @@ async def attempt(row: dict[str, Any], arm: str, model: Model) -> Outcome:
         return "\n".join(each["content"] for each in row["question"][0] if each["role"] == role)
 
     tools = [stand_in(each) for each in row["function"]]
-    agent = Agent(model, instructions=said("system"), tools=tools, budget=Budget(steps=1), **ARMS[arm]())
+    setup = ARMS[arm]()
+    # At temperature 0, another try at an empty reply is only the same reply.
+    setup["middleware"] = [*setup.get("middleware", ()), Retry(attempts=1)]
+    agent = Agent(model, instructions=said("system"), tools=tools, budget=Budget(steps=1), **setup)
     async with Runtime("memory://") as runtime:
         run = await runtime.run(agent, said("user"))
         decisions = [each.decision for each in await runtime.events(run.id) if isinstance(each, Decided)]
