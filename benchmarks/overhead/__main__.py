@@ -26,7 +26,7 @@ def python(*args):
 def import_ms(statement):
     timed = f"import time; t = time.process_time(); {statement}; print((time.process_time() - t) * 1000)"
     first = python("-c", timed)
-    return first and min(first, *(python("-c", timed) for _ in range(3)))
+    return first and min(first, python("-c", timed))
 
 
 def ratios(ours, peers):
@@ -63,6 +63,10 @@ def draw(results, path):
     figure.savefig(path, dpi=130)
 
 
+def least(one, other):
+    return {key: least(one[key], other[key]) for key in one} if isinstance(one, dict) else min(one, other)
+
+
 def rounded(value):
     if isinstance(value, dict):
         return {key: rounded(each) for key, each in value.items()}
@@ -74,16 +78,19 @@ def main():
     parser.add_argument(
         "--only", nargs="+", choices=list(IMPORTS), default=list(IMPORTS), help="the peers to run"
     )
-    parser.add_argument("--seconds", type=float, default=1.0, help="CPU time to spend on each figure")
+    parser.add_argument("--seconds", type=float, default=0.5, help="CPU time to spend on each figure")
     parser.add_argument("--long", action="store_true", help="run every peer at 1,000 steps too")
     parser.add_argument("--chart", metavar="FILE", help="draw the figures")
     flags = parser.parse_args()
     results = {}
-    for name in dict.fromkeys(["searoom", *flags.only]):
+    names = list(dict.fromkeys(["searoom", *flags.only]))
+    # The closest pair take turns, and each keeps its best, so that a busy moment counts against neither.
+    for name in names + [each for each in names if each in FLAT] * 2:
         lengths = LENGTHS if flags.long or name in FLAT else LENGTHS[:2]
         loaded = import_ms(IMPORTS[name])
         if loaded and (figures := python("-m", "benchmarks.overhead.measure", name, flags.seconds, *lengths)):
-            results[name] = figures | {"import_ms": loaded}
+            figures["import_ms"] = loaded
+            results[name] = least(figures, results.get(name, figures))
     if flags.chart:
         draw(results, flags.chart)
     peers = {name: each for name, each in results.items() if name != "searoom"}

@@ -96,15 +96,17 @@ class Agent(AgentSpec[Output]):
         listed = list(flatten([tools, *(each.tools for each in layers), getattr(planner, "tools", ())]))
         named = registry(each for each in listed if isinstance(each, Tool))
         super().__init__(
-            *(name, models[0] if models else None, planner or ModelPlanner(), instructions, named),
-            tuple(each for each in listed if isinstance(each, Toolset)),
-            *(
-                policy,
-                budget or Budget(),
-                None if output in (None, str) else output_type(output),
-                layers,
-                deps,
-            ),
+            name,
+            model=models[0] if models else None,
+            planner=planner or ModelPlanner(),
+            instructions=instructions,
+            tools=named,
+            toolsets=tuple(each for each in listed if isinstance(each, Toolset)),
+            policy=policy,
+            budget=budget or Budget(),
+            output=None if output in (None, str) else output_type(output),
+            middleware=layers,
+            deps=deps,
         )
         if policy:
             reached, children = reachable(named.values())

@@ -371,7 +371,12 @@ class Runtime:
         own_id = undo_id(run_id, number)
         agent = await undoing_agent(host, host.agent(target.started.agent), run_id, own_id)
         started = Started(
-            *(agent.name, f"Undo {run_id}", expect.person(by), own_id, os.urandom(8).hex(), agent.version),
+            agent.name,
+            f"Undo {run_id}",
+            expect.person(by),
+            thread=own_id,
+            nonce=os.urandom(8).hex(),
+            version=agent.version,
             labels=target.started.labels,
             undoes=run_id,
         )

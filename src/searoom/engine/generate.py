@@ -62,11 +62,8 @@ async def generate(
     slot = role if own_model else ""
     in_flight = run.asking.get(slot, 0)
     watched = stream and run.top is run and run.id in run.host.watchers
-    request = ModelRequest(
-        *(chosen, messages, system, tools, schema, settings, role),
-        exchanges.turns.get(slot, 0) + in_flight,
-        partial(_publish, run) if watched else None,
-    )
+    turn, on_delta = exchanges.turns.get(slot, 0) + in_flight, partial(_publish, run) if watched else None
+    request = ModelRequest(chosen, messages, system, tools, schema, settings, role, turn, on_delta)
     proceed: NextModel = _attempt
     for wrapper in run.model_wrappers:
         proceed = partial(wrapper, run, proceed=proceed)
@@ -78,9 +75,9 @@ async def generate(
         raise
     finally:
         run.asking[slot] -= 1
+    name, filed = reply.model or chosen.name, key or str(state.seq + 1)
     reply = ModelReply(
-        *(jsonable(reply.text), tuple(reply.calls), reply.finish, reply.usage, reply.model or chosen.name),
-        *(reply.opaque, key or str(state.seq + 1)),
+        jsonable(reply.text), tuple(reply.calls), reply.finish, reply.usage, name, reply.opaque, filed
     )
     saw = exchanges.excerpts(messages, role, state.transcript.messages)
     run.record(Replied(prompt, tuple(saw), reply, role, own_model))

@@ -28,13 +28,22 @@ class _Run:
     def info(self) -> RunInfo:
         first = self.started
         return RunInfo(
-            *(first.run, first.agent, first.user.id, first.thread, first.parent, preview(first.message)),
-            *(first.at, self.updated),
-            self.summary,
-            *(len(self.events), self.epoch),
-            self.writer,
-            self.lease,
-            *(self.turn, len(self.inbox), self.taken),
+            id=first.run,
+            agent=first.agent,
+            user=first.user.id,
+            thread=first.thread,
+            parent=first.parent,
+            message=preview(first.message),
+            created=first.at,
+            updated=self.updated,
+            summary=self.summary,
+            seq=len(self.events),
+            epoch=self.epoch,
+            writer=self.writer,
+            lease=self.lease,
+            turn=self.turn,
+            posted=len(self.inbox),
+            taken=self.taken,
         )
 
 
