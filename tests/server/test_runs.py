@@ -193,6 +193,7 @@ async def test_bad_input_gets_a_4xx_that_names_the_field(serve, store):
         ("runs", start | {"user": "olga"}, "user"),
         ("runs", start | {"labels": {"cli": {"agent": "x.py"}}}, "labels"),
         ("runs", start | {"labels": {"objective": {}}}, "labels"),
+        ("runs", start | {"labels": {"eval": {}}}, "labels"),
         ("runs", start | {"labels": {"a": deep}}, "labels"),
         ("runs", start | {"media": [{"mime": "image/png", "data": "é"}]}, "media.0.data"),
         (f"requests/{run}:1/approve", {"by": "carol"}, "by"),

@@ -43,7 +43,7 @@ class Server:
         objectives: Those that it pursues.
         auth: A sync or async function from Starlette's request to a `User`, or `None`. It replaces tokens.
         hosts: The names that it answers to besides `localhost` and bare addresses, such as `*.example.com`.
-        rate: Requests a minute for each user. 0 is no limit.
+        rate: Requests a minute for each user, and how many each may have open. 0 is no limit.
         max_body: In bytes.
         grace: How many seconds runs get to finish when the server stops.
         notify: As for `Runtime`.

@@ -8,7 +8,9 @@ from __future__ import annotations
 import ipaddress
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
 from typing import Any
 from urllib.parse import urlsplit
@@ -34,6 +36,8 @@ HEADERS = {
     "X-Content-Type-Options": "nosniff",
 }
 _OPEN = {("POST", "/api/session"), ("GET", "/health"), ("HEAD", "/health")}
+FEEDS = 32
+"""How many feeds one user may have open. Each polls the store, so it costs more than another stream."""
 
 
 class Door:
@@ -47,6 +51,7 @@ class Door:
         ]
         self._full_at: dict[str, float] = {}
         """When each caller's allowance will be whole again."""
+        self._open = Counter[tuple[str, bool]]()
 
     def guard(self, app: ASGIApp) -> ASGIApp:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -61,16 +66,34 @@ class Door:
                 await send(message)
 
             request = Request(scope)
-            try:
-                await self._admit(request)
-            except (SearoomError, HTTPException) as error:
-                return await (await respond(request, error))(scope, receive, send_marked)
-            return await app(scope, receive, send_marked)
+            with ExitStack() as stack:
+                try:
+                    await self._admit(request)
+                    if self.rate and (user := scope.get("searoom.user")):
+                        stack.enter_context(self._counted(user, feed=_path(request) == "/api/feed"))
+                except (SearoomError, HTTPException) as error:
+                    return await (await respond(request, error))(scope, receive, send_marked)
+                return await app(scope, receive, send_marked)
 
         return guarded
 
+    @contextmanager
+    def _counted(self, user: User, *, feed: bool) -> Iterator[None]:
+        """A rate alone would let streams, and requests that wait for a run, pile up without end."""
+        key, most = (user.id, feed), FEEDS if feed else self.rate
+        if self._open[key] >= most:
+            what = "feeds" if feed else "requests and streams"
+            raise Refusal(429, f"You have {most} {what} open. Close some.", retry_after=5)
+        self._open[key] += 1
+        try:
+            yield
+        finally:
+            self._open[key] -= 1
+            if not self._open[key]:
+                del self._open[key]
+
     async def _admit(self, request: Request) -> None:
-        path = request.scope["path"].removeprefix(request.scope.get("root_path", ""))
+        path = _path(request)
         if path != "/health":
             self._check_host(request)
         if request.method in ("GET", "HEAD") and (path == "/" or path.startswith("/console/")):
@@ -134,6 +157,10 @@ class Door:
         if caller not in self._full_at and len(self._full_at) % 1024 == 1023:
             self._full_at = {each: at for each, at in self._full_at.items() if at > now}
         self._full_at[caller] = full_at
+
+
+def _path(request: Request) -> str:
+    return str(request.scope["path"]).removeprefix(request.scope.get("root_path", ""))
 
 
 def cookie_name(request: Request) -> str:

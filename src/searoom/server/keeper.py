@@ -10,7 +10,8 @@ from collections.abc import Awaitable, Callable, Collection
 from searoom import SearoomError
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
-from searoom.server.driver import Driver, is_decided, is_held
+from searoom.engine import loading
+from searoom.server.driver import TRIAL, Driver, is_decided, is_held
 
 log = logging.getLogger("searoom")
 ROUND = 1.0
@@ -61,10 +62,15 @@ class Keeper:
             # The list may be old by now, and a run that has failed since must stay failed.
             if await self.runtime.journal.info(info.id) != info:
                 del self._tried[info.id]
-            elif info.status == "running" or await is_decided(self.runtime, info):
+            elif await self._can_go_on(info):
                 await self.driver.resume(info)
             else:
                 self._quiet[info.id] = info.seq, info.posted
                 del self._tried[info.id]
         except SearoomError as error:
             log.warning("Run %s cannot go on: %s", info.id, describe(error))
+
+    async def _can_go_on(self, info: RunInfo) -> bool:
+        if info.status != "running" and not await is_decided(self.runtime, info):
+            return False
+        return TRIAL not in loading.started(await self.runtime.journal.events(info.id)).labels

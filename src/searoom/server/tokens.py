@@ -16,6 +16,7 @@ from searoom.core.values import canonical, frozen, jsonable
 Kind = Literal["token", "link", "session"]
 LINK_SECONDS = 3600.0
 SESSION_SECONDS = 7 * 86400.0
+MOST_SECONDS = 100 * 365 * 86400.0
 _COLUMNS = "id, kind, user_id, roles, attributes, name, created, expires"
 _ALIVE = "(expires IS NULL OR expires > ?)"
 
@@ -40,8 +41,10 @@ class Tokens:
         """A bearer token that stands for `user`, until it is revoked or `seconds` have passed."""
         if not name.isprintable():
             raise UsageError(f"A token's name must be printable text, not {name!r:.100}.")
-        if seconds is not None and not seconds > 0:
-            raise UsageError(f"A token cannot last {seconds} seconds. Give a time above 0, or none.")
+        if seconds is not None and not 0 < seconds <= MOST_SECONDS:
+            raise UsageError(
+                f"A token cannot last {seconds} seconds. Give a time above 0 and within 100 years, or none."
+            )
         return await self._issue("token", user, seconds, name=name)
 
     async def link(self, user: User, url: str) -> str:

@@ -34,6 +34,11 @@ _ACTIONS = {
 }
 
 
+def actions(matter: Matter) -> list[str]:
+    request = matter.request
+    return ["approve"] * (request.kind == "escalation" and bool(request.tool)) + _ACTIONS[request.kind]
+
+
 def may_decide(user: User, matter: Matter) -> bool:
     """Narrower than in code, where "anyone else" and "whoever is at the keyboard" are trusted people."""
     request = matter.request
@@ -99,9 +104,9 @@ class Viewer:
                 "rules": [need.rule for need in request.needs if need.rule],
                 "said": word.text if word else "",
             }
-        actions = ["approve"] * (request.kind == "escalation" and bool(request.tool)) + _ACTIONS[request.kind]
-        if self.user.id in request.approved_by:
-            actions = [each for each in actions if each != "approve"]
+        left = [
+            each for each in actions(matter) if each != "approve" or self.user.id not in request.approved_by
+        ]
         nobody_named = not request.needs and request.kind != "question"
         return RequestView(
             id=request.id,
@@ -113,7 +118,7 @@ class Viewer:
             deadline=request.deadline,
             needs="" if word else "an operator" if nobody_named else matter.who(),
             approved_by=list(request.approved_by),
-            actions=actions if decides else [],  # type: ignore[arg-type]
+            actions=left if decides else [],  # type: ignore[arg-type]
             tool=request.tool,
             outcome=word.action if word else None,
             decided_by=word.by.id if word and word.by else None,

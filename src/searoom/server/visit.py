@@ -10,18 +10,19 @@ from fastapi import Depends, Request
 
 from searoom import Media, Resolution, User
 from searoom.core.agent import AgentSpec
-from searoom.core.errors import Forbidden, SearoomError, ToolError, UsageError, suggest
-from searoom.core.people import OPERATOR
+from searoom.core.errors import Forbidden, NotFound, SearoomError, UsageError, suggest
+from searoom.core.people import OPERATOR, Matter
+from searoom.core.placeholders import PLACEHOLDER
 from searoom.core.state import State
 from searoom.core.store import anothers_thread
-from searoom.core.values import Args, digest
+from searoom.core.values import Args, as_text, digest
 from searoom.engine import loading
 from searoom.journal.vault import UserVault
 from searoom.runtime import RunOptions
-from searoom.server.driver import Items, follow, is_decided
+from searoom.server.driver import TRIAL, Items, follow, is_decided
 from searoom.server.errors import Refusal
 from searoom.server.shapes import RequestView, RunView
-from searoom.server.views import Viewer, may_decide, took_part
+from searoom.server.views import Viewer, actions, may_decide, took_part
 from searoom.tools.define import reachable
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ class Visit:
         labels: Args | None = None,
         dry_run: bool = False,
     ) -> Items:
-        self._check_open()
+        self.check_open()
         if model := self.agent(agent).model:
             try:
                 model.check()
@@ -111,7 +112,8 @@ class Visit:
         return await self.driver.start(run_id, agent, message, options)
 
     async def resume(self, state: State) -> Items:
-        self._check_open()
+        check_no_trial(state)
+        self.check_open()
         return await self.driver.resume(await loading.find(self.journal, state.id))
 
     async def decide(self, request_id: str, word: Resolution) -> Items:
@@ -127,12 +129,11 @@ class Visit:
         if matter.outcome is None and not may_decide(self.user, matter):
             needs = Viewer(self.user, state, {}, {}).request(matter).needs
             raise Forbidden(f'You may not decide the request "{request_id}". It needs {needs}.')
-        try:
+        check_no_trial(state)
+        if word.args is not None and matter.outcome is None and "approve" in actions(matter):
+            await self._edit(matter, word)
+        else:
             await self.runtime.resolve(request_id, word)
-        except UsageError as error:
-            if isinstance(error.__context__, ToolError):  # The tool's schema refused the edit.
-                raise Refusal(422, str(error), "args") from error
-            raise
         info = await loading.find(self.journal, run_id)
         if (
             info.agent in self.runtime.agents
@@ -142,9 +143,30 @@ class Visit:
             return await self.driver.resume(info)
         return follow(self.runtime, run_id, info.seq)
 
-    def _check_open(self) -> None:
+    async def _edit(self, matter: Matter, word: Resolution) -> None:
+        request = matter.request
+        # An open request is shown with its real values, so a guessed placeholder would read the vault.
+        own = PLACEHOLDER.findall(as_text([request.text, request.args, request.preview]))
+        for guess in set(PLACEHOLDER.findall(as_text(word.args))).difference(own):
+            raise Refusal(422, f"args: {guess} is no placeholder of this request. Write the value.", "args")
+        try:
+            await self.runtime.resolve(request.id, word)
+        except UsageError as error:
+            state = (await loading.current(self.journal, request.run_id))[1]
+            if isinstance(error, Forbidden | NotFound) or request.id not in state.docket.open:
+                raise
+            raise Refusal(422, str(error), "args") from error
+
+    def check_open(self) -> None:
         if self.server.draining:
             raise Refusal(503, "The server is shutting down. Try again.", retry_after=1)
+
+
+def check_no_trial(state: State) -> None:
+    if TRIAL in state.started.labels:
+        raise UsageError(
+            f'The run "{state.id}" is an eval\'s trial, which only it can drive. Run the eval again.'
+        )
 
 
 def visit(request: Request) -> Visit:

@@ -69,7 +69,7 @@ async def serve(
 ) -> None:
     """Serve agents: an API, a console, the OpenAI chat protocol and MCP."""
     module = require("searoom.server.app", "serve")
-    loaded, objectives = _load(agents, model)
+    loaded, objectives = load_served(agents, model)
     async with open_runtime(store, create=True) as runtime:
         server = module.Server(
             *(loaded, runtime.journal),
@@ -84,7 +84,8 @@ async def serve(
         await _listen(server, host, port, person(user, [OPERATOR, *(role or ())]) if link else None)
 
 
-def _load(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+    """An agent that comes only through an objective is not among the agents, so users cannot start it."""
     from searoom.objectives import Objective
 
     agents, objectives = [], []

@@ -16,15 +16,15 @@ from searoom.core.model import Delta, ModelReply
 from searoom.core.values import jsonable
 from searoom.engine import loading
 from searoom.server import sse
-from searoom.server.driver import Items, follow
+from searoom.server.driver import TRIAL, Items, follow
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Body, Id, Name, Object, RunPage, RunView, Shape, Text, Timeline, Words
 from searoom.server.timeline import timeline
 from searoom.server.views import FEEDBACK, event_view, row
-from searoom.server.visit import Caller, Operator, Visit
+from searoom.server.visit import Caller, Operator, Visit, check_no_trial
 
 router = APIRouter(prefix="/api", tags=["runs"])
-RESERVED_LABELS = ("cli", "objective")
+RESERVED_LABELS = ("cli", "objective", TRIAL)
 """Searoom acts on these: the command line imports the file that `cli` names."""
 LAST = 2**53
 
@@ -155,6 +155,7 @@ async def watch_runs(caller: Caller, request: Request, filters: Annotated[Filter
 @router.get("/runs/{run_id:path}/events", response_class=Response, responses=sse.DOCUMENTED)
 async def follow_run(
     caller: Caller,
+    request: Request,
     run_id: Id,
     after: Annotated[int, Query(ge=0, le=LAST)] = 0,
     last_event_id: Annotated[int | None, Header(ge=0, le=LAST)] = None,
@@ -164,7 +165,14 @@ async def follow_run(
     after = after if last_event_id is None else last_event_id
     if last_event_id is not None and state.status in ("done", "cancelled") and after > state.seq:
         return Response(status_code=204)
-    return sse.stream(_frames(caller, run_id, follow(caller.runtime, run_id, after), after))
+
+    async def check() -> None:
+        if await caller.server.door.identify(request) != caller.user:
+            raise Refusal(401, "The credential is no longer valid.")
+        if not caller.server.busy:  # So the run is another process's, and no reason to keep this one up.
+            caller.check_open()
+
+    return sse.stream(_frames(caller, run_id, follow(caller.runtime, run_id, after), after), check)
 
 
 async def _frames(caller: Visit, run_id: str, items: Items, after: int) -> sse.Frames:
@@ -247,7 +255,8 @@ async def resume_run(caller: Caller, run_id: Id) -> RunView:
 @router.post("/runs/{run_id:path}/undo")
 async def undo_run(caller: Operator, run_id: Id) -> RunView:
     """Compensate for the run's writes. Returns the run that does so."""
-    await caller.state(run_id)
+    check_no_trial(await caller.state(run_id))
+    caller.check_open()
     undoing = caller.driver.spawn(caller.runtime.undo(run_id, by=caller.user))
     return await caller.view((await asyncio.shield(undoing)).id)
 
