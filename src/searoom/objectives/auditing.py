@@ -15,6 +15,7 @@ from searoom.objectives import reach
 from searoom.objectives.definition import Objective
 from searoom.objectives.ledger import Progress
 from searoom.objectives.pursuit import Objectives
+from searoom.policy import Policy
 from searoom.run import Run
 from searoom.runtime import Runtime
 
@@ -286,7 +287,7 @@ class _Case:
 
     def asks(self) -> Said:
         config = [f"Every call to {each.tool} needs approval." for each in self.writes if each.gate == "asks"]
-        clauses = getattr(self.agent.policy, "_clauses", {}).values()
+        clauses = self.agent.policy.clauses.values() if isinstance(self.agent.policy, Policy) else ()
         config += [f"The {each.place} asks {each.need.who()}." for each in clauses if each.action == "ask"]
         config += ["The objective escalates to its owner."] * bool(self.objective)
         asked = [

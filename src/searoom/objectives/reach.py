@@ -81,8 +81,8 @@ def _write(tool: Tool, chain: Sequence[AgentSpec], objective: Objective | None, 
             gates.append("unknown")
             evidence.append(f"The audit cannot read the rules of a {type(policy).__name__}.")
             continue
-        clauses = policy._covering(tool.name, "write")
-        gate, why = _gate(clauses, policy._default["write"])
+        clauses = policy.covering(tool.name, "write")
+        gate, why = _gate(clauses, policy.default["write"])
         gates.append(gate)
         evidence.append(why)
         for limit in (each for each in clauses if each.action == "limit"):

@@ -78,16 +78,17 @@ class Policy:
         with within(name):
             self.facts = _checked_facts({} if facts is None else facts)
             self._patience = duration("fact_timeout", fact_timeout)
-            self._default = _checked_default({} if default is None else default)
+            self.default = _checked_default({} if default is None else default)
             self.operators = None if operators is None else people("operators", operators)
             if self.operators and self.operators.quorum > 1:
                 raise UsageError('operators: there is no "quorum" here, as one operator decides.')
         self._written: list[Rule | Limit] = []
-        self._clauses: dict[str, Clause] = {}
+        self.clauses: dict[str, Clause] = {}
         for kind, listed in ((Rule, rules), (Limit, limits)):
             self._add(kind, () if listed is None else listed)
-        self.windowed = any(clause.window for clause in self._clauses.values())
-        self._covering = lru_cache(4096)(self._find)
+        self.windowed = any(clause.window for clause in self.clauses.values())
+        self.covering = lru_cache(4096)(self._find)
+        """The rules and limits for a tool's name and effect, in the order in which they are judged."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], facts: Facts | None = None) -> Self:
@@ -124,14 +125,14 @@ class Policy:
                 clause = (
                     from_rule(item, self.facts, operators) if kind is Rule else from_limit(item, self.facts)
                 )
-                if self._clauses.setdefault(clause.place, clause) is not clause:
+                if self.clauses.setdefault(clause.place, clause) is not clause:
                     clash = "has the same id" if name else "is like it"
                     raise UsageError(f'another {word} {clash}. Give each its own "id".')
             self._written.append(item)
 
     def _find(self, name: str, effect: str) -> list[Clause]:
         found = (
-            each for each in self._clauses.values() if each.action != "hint" and each.covers(name, effect)
+            each for each in self.clauses.values() if each.action != "hint" and each.covers(name, effect)
         )
         return sorted(found, key=lambda clause: _ORDER.index(clause.action))
 
@@ -141,18 +142,18 @@ class Policy:
         written = [
             [stable(getattr(each, f.name)) for f in dataclasses.fields(each)] for each in self._written
         ]
-        return f"{self._label}+{digest([written, self._default, self.operators])}".removeprefix("+")
+        return f"{self._label}+{digest([written, self.default, self.operators])}".removeprefix("+")
 
     def validate(self, tools: Sequence[ToolSpec], *, complete: bool = True) -> None:
         """Raise `UsageError` for a rule that does not fit the tools. Unless `complete`, more may appear."""
-        for clause in self._clauses.values():
+        for clause in self.clauses.values():
             with within(f"{self.name}, {clause.place}"):
                 fit.check(clause, tools, complete)
 
     def hides(self, tool: ToolSpec, user: User) -> bool:
         """Whether every call to this tool by this user would be denied."""
-        possible = self._default[tool.effect] != "deny"
-        for clause in self._covering(tool.name, tool.effect):
+        possible = self.default[tool.effect] != "deny"
+        for clause in self.covering(tool.name, tool.effect):
             if clause.action == "deny" or (clause.action in ("ask", "allow") and not possible):
                 test = clause.condition
                 value = test.settled(user, tool.name, tool.effect) if isinstance(test, Expression) else None
@@ -165,7 +166,7 @@ class Policy:
         """The hints, and the reasons of soft rules, that bear on these tools."""
         lines = (
             f"- {text}"
-            for clause in self._clauses.values()
+            for clause in self.clauses.values()
             if (text := clause.hint or (clause.reason if clause.action == "avoid" else ""))
             and ((clause.tools == ("*",) and not clause.effect) or clause.covered(tools))
         )
@@ -190,7 +191,7 @@ class Policy:
                         raise SearoomError(f"it needs more than {MAX_FACTS} look-ups") from None
                     known[wanted.key] = await self._look_up(wanted)
 
-        for clause in self._covering(case.tool.name, case.tool.effect):
+        for clause in self.covering(case.tool.name, case.tool.effect):
             try:
                 holds = await value(clause.condition)
                 if not isinstance(holds, bool):
@@ -208,7 +209,7 @@ class Policy:
                 met[clause.action].append(clause)
 
         deciding = met["ask"] or met["allow"]
-        action: Any = deciding[0].action if deciding else self._default[case.tool.effect]
+        action: Any = deciding[0].action if deciding else self.default[case.tool.effect]
         if action == "deny":
             return Verdict("deny", (), f"No rule allows this call to {case.tool.name}.", facts=known)
         return Verdict(
