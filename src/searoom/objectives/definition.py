@@ -151,12 +151,14 @@ class Objective:
         self.labels: Args = jsonable(labels or {})
 
     def declared(self) -> Args:
-        """What is stored, so that a process without the code can list it, send it events and stop it."""
+        """What is stored, so that a process without the code can list, feed, stop and erase it."""
         measure = self.measure
         return {
             "goal": self.goal,
             "agent": self.agent.name,
             "owner": self.owner.id,
+            "user": self.user.id,
+            "initial": self.state,
             "triggers": list(self.triggers),
             "budget": self.budget.limits,
             "window": spelled(self.budget.seconds),

@@ -142,7 +142,7 @@ class Entry:
         )
         return Progress(
             name=self.name,
-            **self.declared,
+            **{key: each for key, each in self.declared.items() if key not in ("user", "initial")},
             phase=head.phase,
             reason=head.held or head.reason,
             now=now,
