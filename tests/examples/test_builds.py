@@ -100,3 +100,10 @@ async def test_a_models_patch_reaches_the_repository_only_after_review(repo):
         assert await rt.replay(run.id) is None
     assert git(repo, "branch", "--list", "searoom/patch-*")
     assert (git(repo, "rev-parse", "HEAD"), git(repo, "status", "--porcelain")) == (before, "")
+
+
+@pytest.mark.parametrize("command", ["if then", "false"])
+async def test_a_command_that_cannot_run_is_no_pass(repo, command):
+    async with Runtime() as rt:
+        [run] = await Objectives(rt, [objective(None, str(repo), test=command)], clock=lambda: 0).tick()
+    assert run.output["outcome"] == "did not work"

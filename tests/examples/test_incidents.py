@@ -8,7 +8,7 @@ from searoom.examples.incidents import objective, show
 from searoom.examples.incidents.desk import Desk
 from searoom.examples.incidents.tickets import read_tickets
 from searoom.objectives import Objectives, audit
-from searoom.testing import ScriptedModel
+from searoom.testing import FunctionModel, ScriptedModel
 
 CSV = """id,opened,service,subject,closed
 1,2026-03-13 09:00,Checkout,Checkout is down,2026-03-13 11:00
@@ -56,6 +56,31 @@ async def test_a_model_reads_what_the_rules_cannot_and_each_customer_is_told_onc
         assert (await objectives.get("incidents")).state == {}
         assert [await rt.replay(run.id) for run in runs] == [None] * len(runs)
     assert [text for to, text in desk.messages.values() if to == "ticket T1"] == ["investigating", "resolved"]
+
+
+@pytest.mark.parametrize("with_model", [True, False])
+async def test_the_morning_digest_is_made_from_the_open_incidents(with_model):
+    asked, now = [], [3600.0]
+    model = FunctionModel(lambda request: asked.append(request) or "Login is failing.")
+    async with Runtime() as rt:
+        objectives = Objectives(rt, [objective(model if with_model else None)], clock=lambda: now[0])
+
+        async def morning():
+            now[0] += 86400
+            [run] = [each for each in await objectives.tick() if ".ticket." not in each.id and not each.calls
+                     and not each.output.startswith("Customers")]  # fmt: skip
+            assert await rt.replay(run.id) is None
+            return run.output
+
+        await objectives.tick()
+        assert (await morning(), asked) == ("Open incidents: 0.", [])
+        await objectives.send("ticket", {"id": "T1", "service": "login", "subject": "Login fails"})
+        await objectives.tick()
+        listed = "Open incidents: 1. TASK-1 (login, errors)"
+        assert await morning() == ("Login is failing." if with_model else listed)
+    assert [(each.role, "Login fails" in each.messages[0].content) for each in asked] == [
+        ("summariser", True)
+    ] * with_model
 
 
 async def test_it_is_a_bounded_system_with_agency():

@@ -24,7 +24,9 @@ def planner(drawn: str, command: str) -> WorkflowPlanner:
         values = {"id": failure["id"], "name": failure["name"].partition("[")[0]}
         once = re.sub(r"\{(id|name)\}", lambda found: shlex.quote(values[found[1]]), command)
         times = REPEATS if failure["kind"] == "flaky" else 1
-        script = f"for _ in $(seq {times}); do ({once}) || exit; done; echo; echo {shlex.quote(PASSED)}"
+        # Word by word, as a shell that cannot parse the script prints it.
+        words = " ".join(f"'{word}'" for word in PASSED.split())
+        script = f"for _ in $(seq {times}); do ({once}) || exit; done; echo; echo {words}"
         return PASSED in str(await flow.call("shell", command=script))
 
     async def attempt(flow: Flow, failure: dict[str, Any], fix: str, suspects: list[str]) -> str:
