@@ -85,6 +85,7 @@ async def _enter(shelf: Shelf, learning: Learning, kind: str, candidate: Candida
     version = await shelf.add(kind, candidate.parts)
     head.attempts += 1
     head.trial = Trial(version.number, head.attempts, rules, candidate.paired, candidate.user)
+    head.trial.begin(each.name for each in learning.guards if not isinstance(each, str))
     head.trial.unit = await _usual_cost(shelf)
     if rules.approval in ("canary", "both"):
         head.trial.stage = "proposed"

@@ -21,7 +21,7 @@ from searoom.core.store import Database, Journal
 from searoom.core.values import Args
 from searoom.learning.learner import Learner
 from searoom.learning.lessons import Lessons, guidance
-from searoom.learning.promotion import COST, GAIN, REWARD, Promotion, check_range
+from searoom.learning.promotion import COST, GAIN, REWARD, STAND_IN, Promotion, check_range
 from searoom.learning.records import CHOICE, ROUTE, collect
 from searoom.learning.review import review
 from searoom.learning.routes import Routes
@@ -206,6 +206,7 @@ def _check(signals: Sequence[Signal], guards: Sequence[str | Signal]) -> None:
             "tokens",
             "route",
             "taught",
+            STAND_IN,
         ):
             raise UsageError(f'A guard cannot be called "{guard.name}". Give it another name.')
     names = [each.name for each in (*signals, *guards) if isinstance(each, Signal)]

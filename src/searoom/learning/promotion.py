@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from math import ceil, log
 from typing import Literal
@@ -15,6 +15,8 @@ from searoom.learning.evidence import Batch, Comparison, Drift, Moments
 GAIN, REWARD, COST = "gain", "reward", "cost"
 REGRET = "bad outcomes"
 """The reward, turned into a guard for a candidate whose gain is something else."""
+STAND_IN = "rejections"
+"""Marks a run whose reward is what people approved, until its signals come, and names the watch on those."""
 HARM = log(200)
 """The evidence that ends a trial for a guard's sake. An innocent candidate meets it once in 200 a guard."""
 DOUBT = log(2)
@@ -85,6 +87,11 @@ class Trial:
     audit: float = 0.0
     """The evidence that its router errs more often than its risk allows."""
     metrics: dict[str, Comparison] = field(default_factory=dict)
+
+    def begin(self, guards: Iterable[str]) -> None:
+        """Start from no evidence. These guards hold a promotion back even if no value ever comes."""
+        self.runs, self.audit, self.metrics = 0, 0.0, {}
+        self.add(0, {name: {} for name in guards})
 
     def add(self, runs: int, batches: Mapping[str, Batch]) -> None:
         self.runs += runs

@@ -11,6 +11,7 @@ from searoom.core.errors import NotFound
 from searoom.core.store import Journal, RunInfo
 from searoom.core.values import Args, canonical
 from searoom.engine import loading
+from searoom.learning.promotion import STAND_IN
 from searoom.learning.shelf import Shelf
 from searoom.learning.signals import Signal, measures, reward
 
@@ -76,6 +77,8 @@ async def _row(
         return None
     family = await loading.family(journal, state)
     metrics: Args = measures([state, *(each for each in family.values() if each is not state)], guards)
+    earned, due, stands_in = reward(state, signals, now)
+    metrics |= {STAND_IN: True} if stands_in else {}
     example = ""
     if route := state.recalled.get(ROUTE):
         metrics |= {"route": route}
@@ -87,5 +90,5 @@ async def _row(
     return (
         *(info.id, info.agent, info.user, info.created, choice["version"], choice.get("trial", 0)),
         *(choice.get("kind", ""), choice.get("strategy", ""), choice.get("probability", 1.0)),
-        *(info.updated, info.seq, *reward(state, signals, now), canonical(metrics), example),
+        *(info.updated, info.seq, earned, due, canonical(metrics), example),
     )

@@ -10,15 +10,15 @@ from typing import NamedTuple
 
 from searoom.core.store import Database
 from searoom.core.values import Args
-from searoom.learning.promotion import COST, GAIN, REGRET, REWARD, Trial, Watch
+from searoom.learning.promotion import COST, GAIN, REGRET, REWARD, STAND_IN, Trial, Watch
 from searoom.learning.records import GOOD
 from searoom.learning.shelf import Shelf
 
 BATCH = 50
 PAGE = 2000
 UNSAFE = log(1000)
-_COLUMNS = "key, version, trial, reward, metrics, counted, news"
-_NOT_GUARDS = ("dollars", "tokens", "route", "taught")
+_COLUMNS = "key, version, trial, reward, metrics, watched, counted, news"
+_NOT_GUARDS = ("dollars", "tokens", "route", "taught", STAND_IN)
 
 
 class _Row(NamedTuple):
@@ -27,6 +27,7 @@ class _Row(NamedTuple):
     trial: int
     reward: float | None
     metrics: Args
+    watched: Args
     counted: int
     news: int
 
@@ -51,7 +52,7 @@ async def _rows(shelf: Shelf, condition: str, *params: object) -> list[_Row]:
     rows = await shelf.sql.execute(
         f"SELECT {_COLUMNS} FROM playbook_runs WHERE agent = ? AND {condition}", shelf.agent, *params
     )
-    return [_Row._make((*row[:4], json.loads(row[4]), *row[5:])) for row in rows]
+    return [_Row._make((*row[:4], *map(json.loads, row[4:6]), *row[6:])) for row in rows]
 
 
 async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
@@ -59,8 +60,8 @@ async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
         return
     head, trial = shelf.head, shelf.head.trial
     await shelf.sql.execute(
-        "UPDATE playbook_runs SET news = 0, counted = CASE WHEN reward IS NULL THEN 1 ELSE 2 END"
-        " WHERE agent = ? AND news > 0 AND key <= ?",
+        "UPDATE playbook_runs SET news = 0, counted = CASE WHEN reward IS NULL THEN 1 ELSE 2 END,"
+        " watched = metrics WHERE agent = ? AND news > 0 AND key <= ?",
         *(shelf.agent, rows[-1].key),
     )
     for start in range(0, len(rows), BATCH):
@@ -75,7 +76,7 @@ async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
         trial.others += sum(not row.counted and not row.trial for row in rows) if trial.user else 0
         if any(row.news == 2 for row in own):
             # A bet cannot be taken back, so a corrected value means placing them all again.
-            trial.runs, trial.audit, trial.metrics = 0, 0.0, {}
+            trial.begin([name for name in trial.metrics if name != GAIN])
             again = await _rows(shelf, "trial = ? AND news = 0 ORDER BY key", trial.version)
             own = [row._replace(counted=0) for row in again]
         for start in range(0, len(own), BATCH):
@@ -94,12 +95,17 @@ def _audited(row: _Row) -> float:
 
 
 def _watch(watch: Watch, rows: Sequence[_Row]) -> None:
+    """Approvals that stand in are watched apart, so that they cannot hide the outcomes that follow them."""
     batches: dict[str, Counter[float]] = defaultdict(Counter)
     for row in rows:
-        if row.reward is not None and row.counted < 2:
+        if row.reward is not None and STAND_IN in row.metrics:
+            if STAND_IN not in row.watched:
+                batches[STAND_IN][1 - row.reward] += 1
+        elif row.reward is not None and (row.counted < 2 or STAND_IN in row.watched):
             batches[REWARD][row.reward] += 1
-        for name, value in () if row.counted else row.guards.items():
-            batches[name][value] += 1
+        for name, value in row.guards.items():
+            if value != row.watched.get(name):
+                batches[name][value] += 1
     watch.add(batches)
 
 

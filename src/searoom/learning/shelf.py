@@ -16,7 +16,8 @@ from pydantic import TypeAdapter
 from searoom.core.errors import NotFound
 from searoom.core.store import Database, Sql
 from searoom.core.values import Args, canonical, frozen
-from searoom.learning.promotion import Trial, Watch
+from searoom.learning.evidence import Drift
+from searoom.learning.promotion import REWARD, STAND_IN, Trial, Watch
 
 Status = Literal["live", "proposed", "canary", "passed", "retired", "rejected", "rolled back"]
 FIRST = 1
@@ -186,6 +187,15 @@ class Shelf:
         await self.switch(trial.version, "retired", reason, by)
         if not trial.user:
             self.head.watch = Watch.after(trial)
+            # The trial mixed outcomes with approvals that stood in for them. Each is held to its own level.
+            levels = {REWARD: Drift(), STAND_IN: Drift()}
+            query = "SELECT reward, watched FROM playbook_runs WHERE agent = ? AND trial = ? AND version = ?"
+            for reward, watched in await self.sql.execute(
+                f"{query} AND counted = 2 AND reward IS NOT NULL", self.agent, trial.version, trial.version
+            ):
+                levels[STAND_IN if STAND_IN in json.loads(watched) else REWARD].usual.add(reward, 1)
+            if levels[STAND_IN].usual.count:
+                self.head.watch.metrics |= levels
 
     async def switch(self, number: int, fate: Status, reason: str, by: str = "") -> None:
         """Make a version live. A trial was against the one that goes, so it goes too."""

@@ -62,8 +62,8 @@ class Signal:
         return {"low": low, "high": high, "self_scored": self.self_scored}
 
 
-def reward(state: State, signals: Sequence[Signal], now: float) -> tuple[float | None, float | None]:
-    """A run's reward in [0, 1], if it has one yet, and when to look again if no event comes."""
+def reward(state: State, signals: Sequence[Signal], now: float) -> tuple[float | None, float | None, bool]:
+    """A run's reward in [0, 1] if it has one, when to look again unasked, and whether approvals stand in."""
     usage = state.usage.total()
     known: dict[str, float | None] = {"approval": _approval(state)}
     if state.status == "done":
@@ -81,10 +81,11 @@ def reward(state: State, signals: Sequence[Signal], now: float) -> tuple[float |
         else:
             total += signal.weight * signal.scaled(value)
     if complete:
-        return total / sum(signal.weight for signal in signals), None
+        return total / sum(signal.weight for signal in signals), None, False
     # A provider's outage says nothing about the playbook.
     failed = state.status == "failed" and not any(isinstance(event, Unanswered) for event in state.events)
-    return 0.0 if failed else known["approval"], min(due, default=None)
+    stands_in = bool(signals) and not failed and known["approval"] is not None
+    return 0.0 if failed else known["approval"], min(due, default=None), stands_in
 
 
 def _approval(state: State) -> float | None:

@@ -29,6 +29,7 @@ CREATE TABLE playbook_sources (
 
 -- What learning has read from a run, up to its event `seen`. `counted` is how far the tests have taken it in:
 -- 0 not at all, 1 its guard metrics, 2 its reward too. `news` is 1 if there is more, and 2 for a correction.
+-- `watched` is what `metrics` was when it was last counted.
 CREATE TABLE playbook_runs (
     key {key},
     run_id TEXT NOT NULL UNIQUE,
@@ -47,6 +48,7 @@ CREATE TABLE playbook_runs (
     metrics TEXT NOT NULL,
     example TEXT NOT NULL,
     counted BIGINT NOT NULL DEFAULT 0,
+    watched TEXT NOT NULL DEFAULT '{}',
     news BIGINT NOT NULL DEFAULT 1,
     embedder TEXT NOT NULL DEFAULT '',
     vector BYTEA
