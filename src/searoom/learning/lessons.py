@@ -181,7 +181,7 @@ class Lessons:
                 desk,
                 f"Try a lesson on {state.id}",
                 user,
-                await _first_messages(desk, state, first.reply.key),
+                exchanges.saw(first.reply.key),
                 system=system,
                 tools=prompt.tools,
                 schema=prompt.schema,
@@ -199,19 +199,19 @@ def _choice(reply: ModelReply) -> list[str]:
     return sorted({call.tool for call in reply.calls})
 
 
-async def _first_messages(desk: Desk, state: State, key: str) -> list[Message]:
-    histories = await loading.thread_histories(desk.runtime.journal, state.started.thread)
-    return loading.fold_thread(histories, state.id)[state.id].exchanges.saw(key)
-
-
 async def _runs(desk: Desk, user: str, condition: str, after: int, count: int) -> list[State]:
     rows = await desk.shelf.sql.execute(
         f"SELECT run_id FROM playbook_runs WHERE agent = ? AND key > ? AND ? IN ('', user_id) AND {condition}"
         " ORDER BY key DESC LIMIT ?",
         *(desk.agent.name, max(after, desk.shelf.head.since), user, count),
     )
-    histories = [await desk.runtime.journal.events(run_id) for (run_id,) in rows]
-    return [loading.fold(events) for events in histories if events]
+    journal, states = desk.runtime.journal, []
+    for (run_id,) in rows:
+        # With its thread, as it has read all that the earlier runs there did.
+        if info := await journal.info(run_id):
+            histories = await loading.thread_histories(journal, info.thread)
+            states.append(loading.fold_thread(histories, run_id)[run_id])
+    return states
 
 
 class _OneCall:
