@@ -103,3 +103,21 @@ async def test_a_token_cannot_end_at_a_time_that_has_no_date(site):
     for seconds in (0, -1, 1e30, math.inf, math.nan):
         with pytest.raises(SearoomError, match="cannot last"):
             await site.server.tokens.create(User("ann"), seconds=seconds)
+
+
+async def test_the_same_words_about_another_picture_are_another_request(site, shop):
+    def post(picture, **headers):
+        image = {"type": "image_url", "image_url": {"url": f"data:image/png;base64,{picture}"}}
+        messages = [{"role": "user", "content": [{"type": "text", "text": "slow"}, image]}]
+        chat = {"model": "shop", "messages": messages, "stream": True}
+        return site.ann.stream("POST", "/v1/chat/completions", json=chat, headers=headers)
+
+    key, retry = {"Idempotency-Key": "k"}, {"X-Stainless-Retry-Count": "1"}
+    for picture, headers, status, runs in [
+        ("AAAA", key, 200, 1),
+        ("AAAA", retry, 200, 1),
+        ("BBBB", key, 409, 1),
+        ("BBBB", retry, 200, 2),
+    ]:
+        async with post(picture, **headers) as response:
+            assert (response.status_code, len(await site.rt.runs())) == (status, runs)

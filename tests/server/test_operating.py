@@ -17,7 +17,7 @@ from searoom import Agent, Policy, Runtime, User
 from searoom.cli import main
 from searoom.learning import Learning, Signal
 from searoom.objectives import Allowance, Objective, On
-from searoom.server import keeper, tour
+from searoom.server import Server, keeper, tour
 from tests.support import needs, until
 
 
@@ -180,13 +180,28 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(sqlite_url, ca
 
 
 async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
-    async with Runtime() as rt:
-        await tour.prepare(rt, None, days=1)
-        runs = await rt.runs(limit=None)
+    agents, objectives = tour.build(None)
+    server = Server(agents, "memory://", objectives=objectives, grace=0)
+    server.standing_by, rt = True, server.runtime
+    async with server:
+        await tour.play(server, days=1)
+        assert not server.standing_by
+        runs = [run.id for run in await rt.runs(limit=None)]
         assert {request.kind for request in await rt.pending(by=tour.GUIDE)} >= {"question", "approval"}
-        assert {run.status for run in runs} >= {"done", "waiting"}
-        await tour.prepare(rt, None, days=1)
-        assert await rt.runs(limit=None) == runs
+        assert await rt.runs(agent="incidents", status="done")
+        await tour.play(server, days=1)
+        assert [run.id for run in await rt.runs(limit=None)] == runs
+
+
+async def test_standing_by_it_takes_over_no_run(serve, shop):
+    site = await serve()
+    site.server.standing_by = True
+    await asyncio.sleep(5 * keeper.ROUND)
+    run = await site.rt.submit("shop", "hi")
+    await asyncio.sleep(5 * keeper.ROUND)
+    assert len(await site.rt.events(run.id)) == 1
+    site.server.standing_by = False
+    await site.reaches(run.id, "done")
 
 
 async def test_with_temporal_it_drives_nothing_and_workers_do(serve, shop, sqlite_url):

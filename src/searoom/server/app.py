@@ -27,7 +27,7 @@ from searoom.objectives import Objective, Objectives
 from searoom.server.door import Auth, Door, check_limits
 from searoom.server.driver import Driver
 from searoom.server.errors import Problem, respond
-from searoom.server.keeper import Keeper, repeat
+from searoom.server.keeper import Chore, Keeper, repeat
 from searoom.server.routes import chat, health, mcp, objectives, playbooks, requests, runs, session, threads
 from searoom.server.tokens import Tokens
 
@@ -79,6 +79,8 @@ class Server:
         self._temporal, self._queue = temporal, queue
         self.door = Door(lambda: self.tokens, auth, hosts, rate, max_body)
         self.draining = False
+        self.standing_by = False
+        """While it is set, the server resumes nothing by itself and pursues no objective."""
         self.grace, self._deadline = grace, 0.0
         self._chores: list[asyncio.Task[None]] = []
         self._stack: AsyncExitStack | None = None
@@ -137,11 +139,10 @@ class Server:
                 self.driver.fleet = await Fleet.connect(self.runtime, self._temporal, queue=self._queue)
             else:
                 keeper = Keeper(self.driver, list(self.runtime.agents))
-                chores = [
-                    repeat(keeper.round),
-                    *(repeat(partial(self._pursue, name)) for name in self.pursued),
+                chores: list[Chore] = [keeper.round, *(partial(self._pursue, name) for name in self.pursued)]
+                self._chores = [
+                    asyncio.ensure_future(repeat(each, lambda: self.standing_by)) for each in chores
                 ]
-                self._chores = [asyncio.ensure_future(chore) for chore in chores]
             self._stack, self.draining = stack.pop_all(), False
         return self
 

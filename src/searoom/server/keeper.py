@@ -13,17 +13,19 @@ from searoom.core.store import RunInfo
 from searoom.engine import loading
 from searoom.server.driver import TRIAL, Driver, is_decided, is_held
 
+Chore = Callable[[], Awaitable[object]]
 log = logging.getLogger("searoom")
 ROUND = 1.0
 LONGEST_PAUSE = 300.0
 
 
-async def repeat(chore: Callable[[], Awaitable[object]]) -> None:
+async def repeat(chore: Chore, skip: Callable[[], bool]) -> None:
     """Until cancelled. A chore that keeps failing is tried less and less often."""
     pause = ROUND
     while True:
         try:
-            await chore()
+            if not skip():
+                await chore()
             pause = ROUND
         except Exception as error:
             log.warning("The server's rounds failed: %s", describe(error))

@@ -1,14 +1,17 @@
-"""Real runs of the demos, for a first look at the console. Preparing a store again adds none."""
+"""Real runs of the demos, for a first look at the console. Playing them again adds none."""
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import Any
 
 from searoom import Agent, Policy, Runtime, User
+from searoom.core.errors import NotFound
 from searoom.core.people import OPERATOR
 from searoom.examples import DEMOS, incidents
 from searoom.examples.incidents.simulation import Month, faults
 from searoom.objectives import Objective, Objectives
+from searoom.server.app import Server
 
 GUIDE = User("you", [OPERATOR, "finance"])
 _REFUNDS = {
@@ -31,32 +34,49 @@ _CLAIMS = (
 """Each with how many of its requests have been decided."""
 
 
-async def prepare(
-    runtime: Runtime, model: str | None, days: int = 10
-) -> tuple[list[Agent[Any]], list[Objective]]:
-    """`days` is how much of the incidents demo is simulated."""
-    if "incidents" not in {each.name for each in await Objectives(runtime).all()}:
-        month = Month(
-            "incidents",
-            faults(days, 1),
-            runtime.journal,
-            lambda desk: incidents.objective(desk=desk, seed=1),
-            learns=True,
-        )
-        await month.live(days)
-        await Objectives(runtime, clock=lambda: month.desk.now).pause(
-            "incidents", reason="The simulation is over."
-        )
+def build(model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
     watch = incidents.objective(model)
-    cards = DEMOS["cards"].build(model, {})
     warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy([_REFUNDS]))
+    return [DEMOS["cards"].build(model, {}), warranty, watch.agent], [watch]
+
+
+async def play(server: Server, days: int = 10) -> None:
+    """Make the runs while the server shows them. It must be standing by, or it would take them over.
+
+    `days` is how much of the incidents demo is simulated.
+    """
+    runtime = server.runtime
+    if "incidents" not in {each.name for each in await Objectives(runtime).all()}:
+        await _simulate(runtime, days)
+    await _converse(runtime)
+    server.standing_by = False
+
+
+async def _simulate(runtime: Runtime, days: int) -> None:
+    month = Month(
+        "incidents",
+        faults(days, 1),
+        runtime.journal,
+        lambda desk: incidents.objective(desk=desk, seed=1),
+        learns=True,
+    )
+    try:
+        await month.live(days)
+    finally:
+        with suppress(NotFound):  # It was stopped before it began.
+            await Objectives(runtime, clock=lambda: month.desk.now).pause(
+                "incidents", reason="The simulation is over."
+            )
+
+
+async def _converse(runtime: Runtime) -> None:
     for number, (name, message) in enumerate(_CARDS, 1):
         if not await runtime.journal.info(run_id := f"demo-cards-{number}"):
-            await runtime.run(cards, message, user=User(name), run_id=run_id, thread=f"demo-{name}")
+            await runtime.run("cards", message, user=User(name), run_id=run_id, thread=f"demo-{name}")
     for number, (name, message, decided) in enumerate(_CLAIMS, 1):
         if await runtime.journal.info(run_id := f"demo-warranty-{number}"):
             continue
-        run = await runtime.run(warranty, message, user=User(name), run_id=run_id)
+        run = await runtime.run("warranty", message, user=User(name), run_id=run_id)
         for _ in range(decided):
             for request in run.pending:
                 if request.kind == "question":
@@ -64,4 +84,3 @@ async def prepare(
                 else:
                     await runtime.approve(request.id, by=User("fay", ["finance"]))
             run = await runtime.resume(run_id)
-    return [cards, warranty, watch.agent], [watch]

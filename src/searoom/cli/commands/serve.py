@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import gc
 import os
 import sys
 import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -31,6 +34,7 @@ from searoom.engine.driving import check_ready
 if TYPE_CHECKING:
     from searoom.objectives import Objective
     from searoom.server import Server
+    from searoom.server.listener import Listener
 
 app = typer.Typer()
 _DISPLAYS = {"DISPLAY", "WAYLAND_DISPLAY"}
@@ -81,7 +85,9 @@ async def serve(
             temporal=temporal,
             queue=queue,
         )
-        await _listen(server, host, port, person(user, [OPERATOR, *(role or ())]) if link else None)
+        guest = person(user, [OPERATOR, *(role or ())]) if link else None
+        async with _announced(server, host, port, guest) as listener:
+            await listener.stopped
 
 
 def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
@@ -106,23 +112,29 @@ def load_served(references: list[str], model: str | None) -> tuple[list[Agent[An
 
 
 async def serve_demos(store: str | None, model: str | None) -> None:
-    """Run the demos, and open the console on what they did."""
+    """Open the console, and run the demos while it watches."""
     module = require("searoom.server.app", "serve")
     from searoom.server import tour
 
+    agents, objectives = tour.build(model)
     async with open_runtime(store, create=True) as runtime:
-        say("Running the demos, to have something to look at. The first time takes about ten seconds.")
-        agents, objectives = await tour.prepare(runtime, model)
-        await _listen(
-            module.Server(agents, runtime.journal, objectives=objectives),
-            "127.0.0.1",
-            0,
-            tour.GUIDE,
-            browse=True,
-        )
+        server = module.Server(agents, runtime.journal, objectives=objectives)
+        server.standing_by = True
+        async with _announced(server, "127.0.0.1", 0, tour.GUIDE) as listener:
+            # With no display, Python would start a text browser in this terminal.
+            if sys.stdout.isatty() and (sys.platform != "linux" or _DISPLAYS & os.environ.keys()):
+                await in_thread(partial(webbrowser.open, await server.tokens.link(tour.GUIDE, listener.url)))
+            say("The demos are running. The first time, their runs take about ten seconds to come in.")
+            playing = asyncio.ensure_future(tour.play(server))
+            listener.stopped.add_done_callback(lambda _: playing.cancel())
+            await asyncio.wait([playing])
+            if not playing.cancelled():
+                playing.result()
+            await listener.stopped
 
 
-async def _listen(server: Server, host: str, port: int, user: User | None, *, browse: bool = False) -> None:
+@asynccontextmanager
+async def _announced(server: Server, host: str, port: int, user: User | None) -> AsyncIterator[Listener]:
     async with require("searoom.server.listener", "serve").listening(server, host, port) as listener:
         gc.freeze()  # Or loading a long run would have the collector go through every module again.
         say(f"Serving {', '.join({**server.agents, **server.pursued})} at {listener.url}")
@@ -130,12 +142,4 @@ async def _listen(server: Server, host: str, port: int, user: User | None, *, br
             address = await server.tokens.link(user, listener.url)
             say(f"Sign in as {user.id} (one use, within an hour): {address}")
         say("For programs, make a token with `searoom tokens create USER`. Ctrl-C stops the server.")
-        # With no display, Python would start a text browser in this terminal.
-        if (
-            user
-            and browse
-            and sys.stdout.isatty()
-            and (sys.platform != "linux" or _DISPLAYS & os.environ.keys())
-        ):
-            await in_thread(partial(webbrowser.open, await server.tokens.link(user, listener.url)))
-        await listener.stopped
+        yield listener

@@ -55,6 +55,12 @@ class Said(Shape):
     def text(self) -> str:
         return "\n".join(part.text for part in self.content if part.type == "text").strip()
 
+    @property
+    def mark(self) -> tuple[str, ...]:
+        """What tells it from another. The same words about another picture are another message."""
+        files = (digest(part.model_dump(), 64) for part in self.content if part.type != "text")
+        return (self.role, self.text, *files)
+
 
 class Metadata(Shape):
     thread: Name | None = None
@@ -122,14 +128,14 @@ async def complete_chat(
 class _Turn:
     def __init__(self, caller: Visit, chat: Chat) -> None:
         self.caller, self.chat, self.db = caller, chat, caller.journal.db
-        self.said = [(each.role, each.text) for each in chat.messages if each.role in ("user", "assistant")]
+        self.said = [each.mark for each in chat.messages if each.role in ("user", "assistant")]
         self.thread = chat.metadata.thread if chat.metadata else None
         self.run_id, self.created = "", int(time.time())
 
-    def _digest(self, said: Sequence[tuple[str, str]]) -> str:
+    def _digest(self, said: Sequence[tuple[str, ...]]) -> str:
         return digest([self.caller.user.id, self.chat.model, self.thread, said], 64)
 
-    async def _latest(self, said: Sequence[tuple[str, str]]) -> tuple[int, str]:
+    async def _latest(self, said: Sequence[tuple[str, ...]]) -> tuple[int, str]:
         statement = "SELECT key, run_id FROM chats WHERE digest = ? ORDER BY key DESC LIMIT 1"
         rows = await self.db.execute(statement, self._digest(said))
         return rows[0] if rows and await self.caller.journal.info(rows[0][1]) else (0, "")
@@ -142,7 +148,7 @@ class _Turn:
         if retry and (unanswered := (await self._latest(self.said))[1]):
             self.run_id = unanswered  # The client gave up and is trying again. Nothing must be done twice.
             return follow(caller.runtime, unanswered, 0)
-        *earlier, (_, message) = self.said
+        earlier, message = self.said[:-1], last.text
         thread, (row, previous) = self.thread, await self._latest(earlier)
         if key and (repeated := await caller.journal.info(caller.run_id(key))):
             if (await caller.state(repeated.id)).started.labels.get("chat") != self._digest(self.said):
@@ -153,7 +159,9 @@ class _Turn:
             thread = info.thread
         elif earlier and not (thread and await caller.journal.runs(thread=thread, limit=1)):
             # An edited or regenerated conversation. It is the user's own account, and is passed on as that.
-            history = "\n".join(f"{role}: {json.dumps(text, ensure_ascii=False)}" for role, text in earlier)
+            history = "\n".join(
+                f"{role}: {json.dumps(text, ensure_ascii=False)}" for role, text, *_ in earlier
+            )
             message = f"Our conversation so far:\n{history}\n\n{message}"
         labels = {"chat": self._digest(self.said)} if key else {}
         self.run_id, items = await say(caller, self.chat.model, message, thread, key, media, labels)
