@@ -6,6 +6,7 @@ A table joins by being listed in `BY_USER` or `BY_RUN`. An erasure that is cut s
 from __future__ import annotations
 
 import asyncio
+import json
 import os
 import time
 from collections import Counter
@@ -34,9 +35,20 @@ PATIENCE = 10.0
 
 
 async def delete_run(journal: Journal, run_id: str) -> None:
+    await _close_turn(journal.db, run_id)
     for table in BY_RUN:
         await journal.db.execute(f"DELETE FROM {table} WHERE run_id = ?", run_id)
     await journal.delete(run_id)
+
+
+async def _close_turn(db: Database, run_id: str) -> None:
+    """An objective would take an unfinished run that is gone for one that it has yet to start."""
+    await db.execute(
+        "UPDATE objective_runs SET data = 'null', seen = ?, ended = coalesce(ended, ?),"
+        " status = CASE WHEN status IN ('running', 'waiting') THEN 'cancelled' ELSE status END"
+        " WHERE run_id = ?",
+        *(2**53, time.time(), run_id),
+    )
 
 
 async def delete_memories(sql: Sql, condition: str, *params: object) -> int:
@@ -53,9 +65,14 @@ async def forget(journal: Journal, user: User | str) -> dict[str, int]:
     if busy := next(filter(_held, runs), None):
         raise UsageError(f'The run "{busy.id}" of {name} is under way. Cancel it first. Nothing was erased.')
     counts = {"runs": len(runs)}
+    objectives = await _objectives_of(journal.db, name)
     # The runs go first, so that none can be resumed and write more.
     for info in runs:
+        await _close_turn(journal.db, info.id)
         await journal.delete(info.id)
+    for objective, acts_for_them in objectives.items():
+        await _reset_objective(journal.db, objective, events=acts_for_them)
+    counts["objectives"] = len(objectives)
     async with journal.db.transaction() as sql:
         [(stored,)] = await sql.execute("SELECT count(*) FROM results WHERE user_id = ? AND part = 0", name)
         counts |= {"results": stored, "memories": await delete_memories(sql, "user_id = ?", name)}
@@ -68,6 +85,33 @@ async def forget(journal: Journal, user: User | str) -> dict[str, int]:
         )
     await scrub(journal.db, rewrite=True)
     return counts
+
+
+async def _objectives_of(db: Database, user: str) -> dict[str, bool]:
+    """Those that have acted for the user, and whether each still does."""
+    past = await db.execute(
+        "SELECT DISTINCT objective FROM objective_runs JOIN runs ON id = run_id WHERE user_id = ?", user
+    )
+    stored = await db.execute("SELECT name, definition FROM objectives")
+    now = {name: True for name, definition in stored if json.loads(definition).get("user") == user}
+    return {name: False for (name,) in past} | now
+
+
+async def _reset_objective(db: Database, name: str, *, events: bool) -> None:
+    """Its state goes back to the first. What it has spent stays, and so do the ids that show a repeat."""
+    async with db.transaction(f"objective {name}") as sql:
+        [row] = await sql.execute("SELECT definition, head FROM objectives WHERE name = ?", name)
+        definition, head = map(json.loads, row)
+        reason = "A user that it acted for was erased."
+        head |= {"state": definition.get("initial", {}), "untrusted": False, "reason": reason}
+        await sql.execute("UPDATE objectives SET head = ? WHERE name = ?", canonical(head), name)
+        await sql.execute("DELETE FROM objective_log WHERE objective = ? AND kind = 'phase'", name)
+        if events:
+            await sql.execute(
+                "UPDATE objective_runs SET status = 'dropped', data = 'null'"
+                " WHERE objective = ? AND status IN ('queued', 'running') AND data <> 'null'",
+                name,
+            )
 
 
 async def _unlearn(sql: Sql, user: str) -> int:
