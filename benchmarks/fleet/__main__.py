@@ -89,7 +89,11 @@ class Trial:
             await asyncio.sleep(0.25)
         last = max((at for (at,) in times), default=struck) if len(times) == len(keys) else time.time()
         self.faults.append(
-            {"fault": fault.name, "runs_held": len(keys), "takeover_s": round(last - struck, 1)}
+            {
+                "fault": fault.name,
+                "runs_held": len(keys),
+                "takeover_s": round(last - struck, 1) if keys else None,
+            }
         )
         if fault == signal.SIGSTOP:
             victim.send_signal(signal.SIGCONT)
@@ -163,7 +167,7 @@ class Trial:
             "duplicates": sum(made.values()) - len(made),
             "lost": lost,
             "overshoot": max(refunded - self.cluster.limit, 0),
-            "takeover_s": max((each.get("takeover_s", 0.0) for each in self.faults), default=None),
+            "takeover_s": max(filter(None, (each.get("takeover_s") for each in self.faults)), default=None),
             "in_doubt": {name: self.in_doubt[name] for name in shop.WRITES},
             "repeats_with_the_same_key": len(lines) - len(set(lines)),
             "effects": len(made),

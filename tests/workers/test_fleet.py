@@ -253,6 +253,10 @@ async def test_misuse_is_named(fleet_of, temporal, monkeypatch):
         with pytest.raises(UsageError, match='no agent "nope"'):
             async with fleet.working("nope"):
                 pass
+        goal = Objective("goal", "Pay.", agent=rt.agents["payer"], owner="ann", budget=Allowance(runs=1))
+        with pytest.raises(UsageError, match="cannot brief"):
+            async with fleet.working(objectives=[goal]):
+                pass
         with pytest.raises(UsageError, match="queue"):
             await Fleet.connect(rt, temporal, queue="a/b")
         with pytest.raises(UsageError, match="host:port"):

@@ -16,6 +16,7 @@ from searoom.core.agent import AgentSpec, Output
 from searoom.core.errors import UsageError
 from searoom.engine import driving, loading
 from searoom.objectives import Objective, Objectives
+from searoom.objectives.briefing import Briefing
 from searoom.run import Run
 from searoom.runtime import RunOptions, Runtime
 from searoom.workers.activities import Activities
@@ -95,6 +96,14 @@ class Fleet:
             if name not in runtime.agents:
                 raise UsageError(f'The runtime has no agent "{name}". Pass it in Runtime(agents=[...]).')
             driving.check_ready(runtime.agents[name])
+        for objective in objectives:
+            if not any(
+                isinstance(each, Briefing) for each in runtime.agents[objective.agent.name].middleware
+            ):
+                raise UsageError(
+                    f'The runtime\'s agent cannot brief the runs of "{objective.name}".'
+                    " Pass Runtime(agents=[objective.agent])."
+                )
         if concurrency < 1 or grace < 0:
             raise UsageError("A worker needs a concurrency of 1 or more, and a grace of 0 or more.")
         activities, queues = Activities(runtime, pursued), self._queues
