@@ -73,10 +73,13 @@ class Trial:
             await asyncio.sleep(0.5)
 
     async def strike(self, fault: signal.Signals) -> None:
-        """Hit the busiest worker, and time until the last of its runs is resumed by another."""
+        """Hit a worker in mid-refund, and time until another has resumed the last of its runs."""
         held = "SELECT key FROM runs WHERE status = 'running' AND writer LIKE ?"
-        workers = self.cluster.workers
-        loads = [len(await self.query(held, f"%:{each.pid}:%")) for each in workers]
+        paying = f"""{held} AND EXISTS (SELECT 1 FROM events
+            WHERE run = key AND events.seq = runs.seq AND kind = 'attempted' AND body LIKE '%amount%')"""
+        workers, loads, patience = self.cluster.workers, [0], time.monotonic() + 10
+        while not any(loads) and time.monotonic() < patience:
+            loads = [len(await self.query(paying, f"%:{each.pid}:%")) for each in workers]
         victim = workers[loads.index(max(loads))]
         victim.send_signal(fault)
         struck = time.time()

@@ -264,3 +264,11 @@ async def test_misuse_is_named(fleet_of, temporal, monkeypatch):
         monkeypatch.setenv("TEMPORAL_NAMESPACE", "missing")
         with pytest.raises(UsageError, match="missing.*TEMPORAL_NAMESPACE"):
             await Fleet.connect(rt, temporal)
+
+
+async def test_a_worker_leaves_an_eval_s_trial_alone(fleet_of, workflow):
+    async with fleet_of(payer([])) as (rt, fleet):
+        run = await fleet.start("payer", "go", labels={"eval": "case"})
+        async with fleet.working():
+            await workflow(run.id).result()
+        assert [event.kind for event in await rt.events(run.id)] == ["started"]

@@ -12,12 +12,16 @@ from contextlib import AbstractContextManager, asynccontextmanager, chdir, redir
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from searoom import Agent, Run, Runtime
 from searoom.core.errors import NotFound, SearoomError, UsageError, suggest
 from searoom.core.secrets import describe
+from searoom.engine.driving import check_ready
 from searoom.examples import DEMOS
+
+if TYPE_CHECKING:
+    from searoom.objectives import Objective
 
 LABEL = "cli"
 _FORMS = "Name an agent as file.py:name or module:name."
@@ -123,6 +127,27 @@ def load_agent(reference: str, model: str | None = None) -> Agent[Any]:
         cause = f'has no agent "{name}"' if name else "has several agents" if agents else "has no agent"
         raise NotFound(f"{place} {cause}.{hint}" + ("" if name or not agents else f" Write {place}:NAME."))
     return agents[name] if model is None else agents[name].replace(model=model)
+
+
+def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+    """An agent that comes only through an objective is not among the agents, so users cannot start it."""
+    from searoom.objectives import Objective
+
+    agents, objectives = [], []
+    for reference in dict.fromkeys(references):
+        place, _, name = reference.rpartition(":")
+        found = getattr(load_module(place), name, None) if place and name.isidentifier() else None
+        if isinstance(found, Objective):
+            if model:
+                raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
+            objectives.append(found)
+        else:
+            agents.append(
+                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
+            )
+    for agent in (*agents, *(each.agent for each in objectives)):
+        check_ready(agent)
+    return agents, objectives
 
 
 def load_module(place: str) -> ModuleType:

@@ -22,6 +22,8 @@ from searoom.engine.undo import undoing_agent
 
 log = logging.getLogger("searoom")
 POLL = 0.05
+TRIAL = "eval"
+"""Labels an eval's run. Servers and workers leave it alone, since they have the real dependencies."""
 
 
 def launch(host: Host, claim: Claim, state: State, agent: AgentSpec, deps: Any) -> asyncio.Task[State]:

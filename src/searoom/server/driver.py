@@ -26,8 +26,6 @@ Feed = AsyncGenerator[Event | Delta, None]
 log = logging.getLogger("searoom")
 PATIENCE = 30.0
 """How long a follower waits for someone to go on with a run that has been decided, in seconds."""
-TRIAL = "eval"
-"""The label of an eval's runs. Their dependencies are stand-ins, so here they would reach the real ones."""
 
 
 class Driver:

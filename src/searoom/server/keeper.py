@@ -11,7 +11,8 @@ from searoom import SearoomError
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
 from searoom.engine import loading
-from searoom.server.driver import TRIAL, Driver, is_decided, is_held
+from searoom.engine.driving import TRIAL
+from searoom.server.driver import Driver, is_decided, is_held
 
 Chore = Callable[[], Awaitable[object]]
 log = logging.getLogger("searoom")

@@ -17,9 +17,10 @@ from searoom.core.state import State
 from searoom.core.store import anothers_thread
 from searoom.core.values import Args, as_text, digest
 from searoom.engine import loading
+from searoom.engine.driving import TRIAL
 from searoom.journal.vault import UserVault
 from searoom.runtime import RunOptions
-from searoom.server.driver import TRIAL, Items, follow, is_decided
+from searoom.server.driver import Items, follow, is_decided
 from searoom.server.errors import Refusal
 from searoom.server.shapes import RequestView, RunView
 from searoom.server.views import Viewer, actions, may_decide, took_part

@@ -17,6 +17,8 @@ from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
+from searoom.engine import loading
+from searoom.engine.driving import TRIAL
 from searoom.objectives import Objectives
 from searoom.runtime import Runtime
 from searoom.workers.workflows import Job, Pause
@@ -50,6 +52,8 @@ class Activities:
         info = await journal.info(job.run)
         if info is None:
             log.warning("Run %s is not in this store. Do two stores share one --queue?", job.run)
+            return Pause(2**53)
+        if TRIAL in loading.started(await journal.events(job.run)).labels:
             return Pause(2**53)
         if await self._is_early(info):
             return Pause(info.seq + 1, 1.0)

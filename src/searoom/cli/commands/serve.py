@@ -10,11 +10,11 @@ import webbrowser
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from searoom import Agent, User
+from searoom import User
 from searoom.cli.common import (
     ModelOption,
     RoleOption,
@@ -25,14 +25,12 @@ from searoom.cli.common import (
     person,
     say,
 )
-from searoom.cli.loading import Origin, load_module
-from searoom.core.errors import UsageError, require
+from searoom.cli.loading import load_served
+from searoom.core.errors import require
 from searoom.core.offload import in_thread
 from searoom.core.people import OPERATOR
-from searoom.engine.driving import check_ready
 
 if TYPE_CHECKING:
-    from searoom.objectives import Objective
     from searoom.server import Server
     from searoom.server.listener import Listener
 
@@ -88,27 +86,6 @@ async def serve(
         guest = person(user, [OPERATOR, *(role or ())]) if link else None
         async with _announced(server, host, port, guest) as listener:
             await listener.stopped
-
-
-def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
-    """An agent that comes only through an objective is not among the agents, so users cannot start it."""
-    from searoom.objectives import Objective
-
-    agents, objectives = [], []
-    for reference in dict.fromkeys(references):
-        place, _, name = reference.rpartition(":")
-        found = getattr(load_module(place), name, None) if place and name.isidentifier() else None
-        if isinstance(found, Objective):
-            if model:
-                raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
-            objectives.append(found)
-        else:
-            agents.append(
-                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
-            )
-    for agent in (*agents, *(each.agent for each in objectives)):
-        check_ready(agent)
-    return agents, objectives
 
 
 async def serve_demos(store: str | None, model: str | None) -> None:

@@ -5,18 +5,13 @@ from __future__ import annotations
 import asyncio
 import signal
 from contextlib import AsyncExitStack, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
-from searoom import Agent
 from searoom.cli.common import ModelOption, StoreOption, asynchronous, open_runtime, warn
-from searoom.cli.loading import Origin, load_module
-from searoom.core.errors import StoreUnavailable, UsageError
-from searoom.engine.driving import check_ready
-
-if TYPE_CHECKING:
-    from searoom.objectives import Objective
+from searoom.cli.loading import load_served
+from searoom.core.errors import StoreUnavailable
 
 app = typer.Typer()
 RETRY = 2.0
@@ -49,6 +44,9 @@ async def worker(
     from searoom.workers.queues import TemporalUnavailable, quieten
 
     loaded, pursued = load_served(agents, model)
+    # An objective's copy of its agent also briefs the objective's runs, and leaves other runs as they are.
+    briefed = {each.agent.name: each.agent for each in pursued}
+    loaded = [each for each in loaded if each.name not in briefed] + list(briefed.values())
     quieten()
     stopping, trouble = _stop_on_signal(), ""
     while not stopping.is_set():
@@ -68,28 +66,6 @@ async def worker(
                     warn(f"Stopping. Runs under way have {grace:g} s, and then go to other workers.")
         with suppress(TimeoutError):
             await asyncio.wait_for(stopping.wait(), RETRY)
-
-
-def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
-    from searoom.objectives import Objective
-
-    agents, objectives = [], []
-    for reference in dict.fromkeys(references):
-        place, _, name = reference.rpartition(":")
-        found = getattr(load_module(place), name, None) if place and name.isidentifier() else None
-        if isinstance(found, Objective):
-            if model:
-                raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
-            objectives.append(found)
-        else:
-            agents.append(
-                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
-            )
-    for agent in (*agents, *(each.agent for each in objectives)):
-        check_ready(agent)
-    # An objective's copy of its agent also briefs the objective's runs, and leaves other runs as they are.
-    briefed = {each.agent.name: each.agent for each in objectives}
-    return [each for each in agents if each.name not in briefed] + list(briefed.values()), objectives
 
 
 def _stop_on_signal() -> asyncio.Event:

@@ -15,8 +15,9 @@ from searoom.core.messages import Message
 from searoom.core.model import Delta, ModelReply
 from searoom.core.values import jsonable
 from searoom.engine import loading
+from searoom.engine.driving import TRIAL
 from searoom.server import sse
-from searoom.server.driver import TRIAL, Items, follow
+from searoom.server.driver import Items, follow
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Body, Id, Name, Object, RunPage, RunView, Shape, Text, Timeline, Words
 from searoom.server.timeline import timeline
