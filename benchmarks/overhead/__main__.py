@@ -35,13 +35,9 @@ def ratios(ours, peers):
         return pick(ours) / min(theirs) if theirs else None
 
     return {
-        "async_ratio": against_best(lambda each: each["async_ms"]["100"]),
-        "plain_ratio": against_best(lambda each: each["plain_ms"]),
         "sqlite_ratio": against_best(lambda each: each.get("sqlite_ms", {}).get("100")),
         "disk_ratio": against_best(lambda each: each.get("disk_bytes", {}).get("100")),
         "import_ratio": against_best(lambda each: each["import_ms"]),
-        "growth": ours["async_ms"]["1000"] / ours["async_ms"]["10"],
-        "spread": max(max(ours[key].values()) / min(ours[key].values()) for key in ("async_ms", "sqlite_ms")),
         "disk_bytes_a_step": max(ours["disk_bytes"].values()),
     }
 
@@ -63,10 +59,6 @@ def draw(results, path):
     figure.savefig(path, dpi=130)
 
 
-def least(one, other):
-    return {key: least(one[key], other[key]) for key in one} if isinstance(one, dict) else min(one, other)
-
-
 def rounded(value):
     if isinstance(value, dict):
         return {key: rounded(each) for key, each in value.items()}
@@ -83,19 +75,19 @@ def main():
     parser.add_argument("--chart", metavar="FILE", help="draw the figures")
     flags = parser.parse_args()
     results = {}
-    names = list(dict.fromkeys(["searoom", *flags.only]))
-    # The closest pair take turns, and each keeps its best, so that a busy moment counts against neither.
-    for name in names + [each for each in names if each in FLAT] * 2:
+    for name in dict.fromkeys(["searoom", *flags.only]):
         lengths = LENGTHS if flags.long or name in FLAT else LENGTHS[:2]
         loaded = import_ms(IMPORTS[name])
         if loaded and (figures := python("-m", "benchmarks.overhead.measure", name, flags.seconds, *lengths)):
-            figures["import_ms"] = loaded
-            results[name] = least(figures, results.get(name, figures))
+            results[name] = figures | {"import_ms": loaded}
+    peers = {name: each for name, each in results.items() if name != "searoom"}
+    rivals = [min(peers, key=lambda name: peers[name]["async_ms"]["100"])] if peers else []
+    in_turns = python("-m", "benchmarks.overhead.turns", *rivals) or {}
     if flags.chart:
         draw(results, flags.chart)
-    peers = {name: each for name, each in results.items() if name != "searoom"}
     scale = python("-m", "benchmarks.overhead.scale") or {}
-    harness.report(flags, rounded({"model": "fake", **ratios(results["searoom"], peers), **scale, **results}))
+    figures = {"model": "fake", **in_turns, **ratios(results["searoom"], peers), **scale, **results}
+    harness.report(flags, rounded(figures))
 
 
 main()

@@ -209,7 +209,9 @@ class Runtime:
         agent = self._register(target)
         driving.check_ready(agent)
         run_id, claim, started = await self._create(agent, message, options)
-        return run_id, claim and driving.launch(self._host, claim, State(started), agent, options.get("deps"))
+        if claim is None:
+            return run_id, None
+        return run_id, driving.launch(self._host, claim, State(started), agent, options.get("deps"))
 
     async def _create(
         self, target: AgentSpec | str, message: str, options: RunOptions

@@ -1,4 +1,5 @@
 import asyncio
+import dataclasses
 import subprocess
 import sys
 import threading
@@ -370,3 +371,12 @@ async def test_a_write_that_reports_its_own_failure_may_have_happened():
     half = tool(lambda: Result("half done", "error"), name="half", effect="write")
     run = await Agent(ScriptedModel([call("half"), "ok"]), tools=[half]).run("go")
     assert (run.status, run.calls[0].happened, run.calls[0].result) == ("done", None, "half done")
+
+
+def test_the_objects_that_each_step_makes_are_still_frozen_and_share_no_default():
+    one, other = Act([call("a")], by="x"), Act()
+    assert (one.notes is other.notes, dataclasses.replace(one, text="t").by) == (False, "x")
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        one.text = "changed"
+    with pytest.raises(TypeError, match="positional"):
+        Act([], "", "", "by is keyword-only")

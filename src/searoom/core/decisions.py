@@ -7,7 +7,7 @@ from dataclasses import KW_ONLY, field
 from typing import Any, Literal
 
 from searoom.core.messages import Call
-from searoom.core.values import Json, frozen
+from searoom.core.values import Json, frozen, hot
 
 Progress = Literal["better", "same", "worse", "unknown"]
 
@@ -33,6 +33,7 @@ class Decision:
     """The `key` of the model reply that this repeats, whose reasoning must go back to the provider."""
 
 
+@hot
 @frozen
 class Act(Decision):
     """Make these calls. With none, the step only records its notes."""

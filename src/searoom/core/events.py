@@ -14,7 +14,7 @@ from searoom.core.errors import ModelFault
 from searoom.core.messages import Media, Message
 from searoom.core.model import ModelReply, ToolSpec, Usage
 from searoom.core.people import Request, Resolution, User
-from searoom.core.values import Args, Json, frozen
+from searoom.core.values import Args, Json, frozen, hot
 
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
 CallStatus = Literal["ok", "error", "invalid", "denied", "cancelled", "dry"]
@@ -33,10 +33,13 @@ class Event:
         return type(self).__name__.lower()
 
 
+_set_run, _set_seq, _set_at = (vars(Event)[name].__set__ for name in ("run", "seq", "at"))
+
+
 def stamp(event: Event, run: str, seq: int, at: float) -> None:
-    object.__setattr__(event, "run", run)
-    object.__setattr__(event, "seq", seq)
-    object.__setattr__(event, "at", at)
+    _set_run(event, run)
+    _set_seq(event, seq)
+    _set_at(event, at)
 
 
 # A run's life
@@ -104,6 +107,7 @@ class Prompted(Event):
     """An earlier prompt that has the same tools."""
 
 
+@hot
 @frozen
 class Excerpt:
     """A stretch of the run's transcript, or of what the reply `of` saw, or else one whole message."""
@@ -114,6 +118,7 @@ class Excerpt:
     message: Message | None = None
 
 
+@hot
 @frozen
 class Replied(Event):
     """A model answered the prompt `prompt` and the messages `saw`."""
@@ -177,6 +182,7 @@ class Remarked(Event):
     data: Args = field(default_factory=dict)
 
 
+@hot
 @frozen
 class Decided(Event):
     decision: Decision
@@ -222,6 +228,7 @@ class Attempted(Event):
     idempotent: bool = False
 
 
+@hot
 @frozen
 class Returned(Event):
     """A call is over. `happened` is whether the tool did its work; `None` when nobody can say."""

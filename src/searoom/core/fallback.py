@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
-from typing import Generic, ParamSpec, TypeVar
+from contextlib import suppress
+from typing import Generic, ParamSpec, TypeVar, cast
 
 from searoom.core.errors import ModelError, UsageError
 from searoom.core.offload import resolved
@@ -23,13 +24,9 @@ class Fallback(Generic[P, T]):
         self.parts = parts
 
     async def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T | None:
-        result: T | None
-        for part in self.parts[:-1]:
-            try:
-                result = await resolved(part(*args, **kwargs))
-            except ModelError:
-                result = None
-            if result is not None:
-                return result
-        result = await resolved(self.parts[-1](*args, **kwargs))
-        return result
+        *earlier, last = self.parts
+        for part in earlier:
+            with suppress(ModelError):
+                if (result := await resolved(part(*args, **kwargs))) is not None:
+                    return cast(T, result)
+        return cast("T | None", await resolved(last(*args, **kwargs)))

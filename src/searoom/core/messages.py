@@ -8,7 +8,7 @@ from dataclasses import field
 from itertools import islice
 from typing import Any, Literal, overload
 
-from searoom.core.values import Args, Json, frozen
+from searoom.core.values import Args, Json, frozen, hot
 
 
 @frozen
@@ -33,6 +33,7 @@ class Media:
         return cls(mime, base64.b64encode(content).decode(), name)
 
 
+@hot
 @frozen
 class Call:
     """A proposed tool call. One with an `error` is malformed: it never runs, and the planner is told why."""
@@ -44,6 +45,7 @@ class Call:
     opaque: Opaque | None = None
 
 
+@hot
 @frozen
 class Message:
     """One turn. A `tool` message answers the call named by `call_id`."""

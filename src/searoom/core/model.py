@@ -7,7 +7,7 @@ from dataclasses import field
 from typing import Literal, Protocol, runtime_checkable
 
 from searoom.core.messages import Call, Message, Opaque
-from searoom.core.values import Args, Json, frozen
+from searoom.core.values import Args, Json, frozen, hot
 
 Effect = Literal["read", "write"]
 
@@ -54,6 +54,7 @@ class Delta:
     run: str = ""
 
 
+@hot
 @frozen
 class ModelRequest:
     """One call to a model. Middleware changes it with `dataclasses.replace`."""
@@ -74,6 +75,7 @@ class ModelRequest:
     An empty piece says that it is still at work."""
 
 
+@hot
 @frozen
 class ModelReply:
     text: str = ""

@@ -15,7 +15,7 @@ from searoom.core.messages import Call, Message
 from searoom.core.model import ToolSpec
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.transcript import Entry, Transcript, quoted
-from searoom.core.values import Args, Json, as_text, canonical, digest, merge
+from searoom.core.values import Args, Json, as_text, digest, merge
 
 
 @dataclass(slots=True, eq=False)
@@ -143,12 +143,14 @@ class State:
         step = Step(len(self.steps) + 1, decision)
         self.steps.append(step)
         self.usage.steps += 1
-        self._note(decision.notes)
+        if decision.notes:
+            self._note(decision.notes)
         self.exchanges.recent = []
         source = self.exchanges.replies.get(decision.source)
         opaque = source.reply.opaque if source else None
         match decision:
-            case Act(calls, text, feedback):
+            case Act():
+                calls, text, feedback = decision.calls, decision.text, decision.feedback
                 if calls or text:
                     self.transcript.add(Message("assistant", text, tuple(calls), opaque=opaque))
                 for position, call in enumerate(calls, 1):
@@ -217,7 +219,7 @@ class State:
             message = _result(record)
             self.transcript.add(message)
             if not message.error:
-                self._seen.add(hash((record.tool, canonical(record.args), message.content)))
+                self._seen.add(hash((record.tool, repr(sorted(record.args.items())), message.content)))
                 step.progress = "same"
         if len(self._seen) > known:
             step.progress = "better"

@@ -15,7 +15,7 @@ from searoom.core.events import CallStatus
 from searoom.core.messages import Media
 from searoom.core.model import ToolSpec
 from searoom.core.people import User
-from searoom.core.values import Args, Json, frozen
+from searoom.core.values import Args, Json, frozen, hot
 
 if TYPE_CHECKING:
     from searoom.core.agent import AgentSpec
@@ -25,6 +25,7 @@ Deps = TypeVar("Deps", default=Any)
 PLANNING = ContextVar("planning", default=False)
 
 
+@hot
 @frozen
 class Result:
     """A call's outcome, as middleware sees it. A tool may return one, to add media or mark it untrusted."""

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, is_dataclass
+from dataclasses import MISSING, dataclass, field, fields, is_dataclass
 from decimal import Decimal
 from typing import Any, TypeAlias, TypeVar, dataclass_transform
 
@@ -24,6 +25,31 @@ def frozen(cls: type[T]) -> type[T]:
     return dataclass(frozen=True, slots=True)(cls)
 
 
+def hot(cls: type[T]) -> type[T]:
+    """For a `frozen` class that each step makes. Filling its slots directly saves a tenth of a step."""
+    init: Any = cls.__init__
+    scope: dict[str, Any] = {}
+    lines = []
+    for each in fields(cls):  # type: ignore[arg-type]
+        name, value = each.name, each.name
+        if each.default_factory is not MISSING:
+            unset = inspect.signature(init).parameters[name].default if each.init else None
+            scope[f"new_{name}"], scope[f"unset_{name}"] = each.default_factory, unset
+            value = f"new_{name}()" + (f" if {name} is unset_{name} else {name}" if each.init else "")
+        elif not each.init:
+            continue
+        scope[f"set_{name}"] = getattr(cls, name).__set__
+        lines.append(f"    set_{name}(self, {value})")
+    code = init.__code__
+    names = list(code.co_varnames[: code.co_argcount + code.co_kwonlyargcount])
+    names[code.co_argcount : code.co_argcount] = ["*"] * bool(code.co_kwonlyargcount)
+    exec("\n".join([f"def __init__({', '.join(names)}):", *lines]), scope)
+    for attribute in ("__defaults__", "__kwdefaults__", "__annotations__", "__qualname__"):
+        setattr(scope["__init__"], attribute, getattr(init, attribute))
+    cls.__init__ = scope["__init__"]  # type: ignore[method-assign]
+    return cls
+
+
 def clean(text: str) -> str:
     """Replace lone surrogates, which no store or provider accepts."""
     if text.isascii():
@@ -35,13 +61,17 @@ def jsonable(value: Any, depth: int = 0) -> Json:
     """A copy of `value` made of JSON's types. A `Decimal` stays a number, so that rules can compare it."""
     kind = type(value)
     if kind is str:
-        return clean(value)
+        return value if value.isascii() else clean(value)
     if kind in _SCALARS:
         return value
     if depth > MAX_DEPTH:
         raise ValueError(f"the value is nested more than {MAX_DEPTH} levels deep, or contains itself")
-    if isinstance(value, Mapping):
-        return {str(jsonable(key)): jsonable(item, depth + 1) for key, item in value.items()}
+    if kind is dict or isinstance(value, Mapping):
+        copy = {}
+        for key, item in value.items():
+            name = key if type(key) is str and key.isascii() else str(jsonable(key))
+            copy[name] = item if type(item) is str and item.isascii() else jsonable(item, depth + 1)
+        return copy
     if isinstance(value, list | tuple):
         return [jsonable(item, depth + 1) for item in value]
     if isinstance(value, Decimal):

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import partial
+from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, NoPlan
 from searoom.core.errors import RunError, ToolError
 from searoom.core.messages import Call
-from searoom.core.middleware import NextStep
 from searoom.core.tools import PLANNING
-from searoom.core.values import digest, jsonable
+from searoom.core.values import jsonable
 
 if TYPE_CHECKING:
     from searoom.engine.run import ActiveRun
@@ -21,26 +20,33 @@ MAX_CALLS = 500
 
 async def decide(run: ActiveRun) -> Decision:
     run.reusable = list(run.state.exchanges.recent)
-    proceed: NextStep = run.agent.planner.plan
-    for wrapper in run.step_wrappers:
-        proceed = partial(wrapper, run, proceed=proceed)
     token = PLANNING.set(True)
     try:
-        decision = await proceed(run.context())
+        decision = await run.plan(run.context())
     finally:
         PLANNING.reset(token)
 
     changes: dict[str, Any] = {}
     match decision:
-        case Act(calls):
+        case Act():
+            calls = decision.calls
             if len(calls) > MAX_CALLS:
                 raise RunError(
                     f"The planner proposed {len(calls)} calls in one step; {MAX_CALLS} is the most."
                 )
             taken: set[str] = set()
             fitted = tuple([_fit(run, call, position, taken) for position, call in enumerate(calls)])
-            if type(calls) is not tuple or fitted != calls:
-                changes["calls"] = fitted
+            if decision.by and not (decision.options or decision.evidence or decision.notes):
+                return Act(
+                    fitted,
+                    decision.text,
+                    decision.feedback,
+                    by=decision.by,
+                    goal=decision.goal,
+                    progress=decision.progress,
+                    source=decision.source,
+                )
+            changes["calls"] = fitted
         case Answer():
             changes = _validated(run, decision)
         case Ask() | Escalate() | NoPlan():
@@ -68,7 +74,7 @@ def _fit(run: ActiveRun, call: Call, position: int, taken: set[str]) -> Call:
     state, call_id, error = run.state, call.id, call.error
     if not call_id or call_id in taken or call_id in state.transcript.call_ids:
         # Nine letters and digits, which is the one form that every provider takes.
-        call_id = digest(f"{state.started.nonce}/{len(state.steps)}/{position}", 9)
+        call_id = sha256(f"{state.started.nonce}/{len(state.steps)}/{position}".encode()).hexdigest()[:9]
     taken.add(call_id)
     try:
         args = jsonable(call.args)

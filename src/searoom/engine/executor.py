@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from searoom.core.errors import RunError, StoreError, ToolError, suggest
@@ -78,9 +77,7 @@ class Execution(Effects):
             return Result(call.error, "invalid")
         if run.top.state.docket.about and (matter := run.matter(record.subject)) and matter.edit is not None:
             call = replace(call, args=matter.edit)
-        proceed: NextTool = self.proceed
-        for wrapper in run.tool_wrappers:
-            proceed = partial(wrapper, run, proceed=proceed)
+        proceed: NextTool = run.wrapped(run.tool_wrappers, self.proceed)
         try:
             if run.tool_wrappers:
                 call = Call(call.tool, jsonable(call.args), call.id)

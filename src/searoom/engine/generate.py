@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 from searoom.core.errors import Diverged, ModelError
 from searoom.core.events import Decided, Prompted, Replied, Unanswered
 from searoom.core.messages import Message
-from searoom.core.middleware import NextModel
 from searoom.core.model import Delta, Model, ModelReply, ModelRequest, ToolSpec
 from searoom.core.secrets import describe
 from searoom.core.values import Args, Json, digest, jsonable
@@ -64,12 +63,9 @@ async def generate(
     watched = stream and run.top is run and run.id in run.host.watchers
     turn, on_delta = exchanges.turns.get(slot, 0) + in_flight, partial(_publish, run) if watched else None
     request = ModelRequest(chosen, messages, system, tools, schema, settings, role, turn, on_delta)
-    proceed: NextModel = _attempt
-    for wrapper in run.model_wrappers:
-        proceed = partial(wrapper, run, proceed=proceed)
     run.asking[slot] = in_flight + 1
     try:
-        reply = await proceed(request)
+        reply = await run.call_model(request)
     except ModelError as error:
         run.record(Unanswered(prompt, role, describe(error), error.kind))
         raise
@@ -121,7 +117,7 @@ def _publish(run: ActiveRun, delta: Delta) -> None:
     run.host.publish(run.id, [replace(delta, run=run.id)], run.state.seq)
 
 
-async def _attempt(request: ModelRequest) -> ModelReply:
+async def attempt(request: ModelRequest) -> ModelReply:
     if (on_delta := request.on_delta) is None:
         return await request.model.reply(request)
     streamed = False

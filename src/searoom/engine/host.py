@@ -46,7 +46,7 @@ class Host:
         self.watchers: dict[str, list[asyncio.Queue[Seen]]] = {}
         self.closing = False
         self._chores: set[asyncio.Task[Any]] = set()
-        self._ticker: asyncio.Task[None] | None = None
+        self._ticker: asyncio.Task[None] | asyncio.TimerHandle | None = None
 
     # Holding runs
 
@@ -75,8 +75,12 @@ class Host:
             if claim is None:
                 self.held.discard(run_id)
         if self._ticker is None:
-            self._ticker = asyncio.ensure_future(self._tick())
+            # Most short runs are over by then, and are spared a task and a listening connection.
+            self._ticker = asyncio.get_running_loop().call_later(TICK, self._start_ticking)
         return claim
+
+    def _start_ticking(self) -> None:
+        self._ticker = asyncio.ensure_future(self._tick())
 
     @asynccontextmanager
     async def writing(self, claim: Claim) -> AsyncIterator[Writer]:
@@ -92,7 +96,6 @@ class Host:
 
     async def _tick(self) -> None:
         """Show other processes that this one is alive, and notice their cancellations in mid-call."""
-        await asyncio.sleep(TICK)  # Most runs are over by now, and never need a listening connection.
         renewed, mail = time.monotonic(), self.journal.watch()
         while True:
             await mail.wait(TICK)
@@ -211,11 +214,14 @@ class Host:
             await asyncio.wait(self._chores, timeout=30)
         self.closing = True
         tasks: list[asyncio.Task[Any]] = [*self.drives.values(), *self._chores]
-        if self._ticker:
+        if isinstance(self._ticker, asyncio.Task):
             tasks.append(self._ticker)
+        elif self._ticker:
+            self._ticker.cancel()
         for task in tasks:
             task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        if tasks:
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     def children_of(self, agent: AgentSpec) -> dict[str, AgentSpec]:
         """The agents that its child runs may belong to. One may share its name, as unnamed agents do."""

@@ -100,7 +100,8 @@ async def _advance(run: ActiveRun) -> Stopped | None:
 async def _steps(run: ActiveRun) -> Stopped | None:
     state, seconds, breathed = run.state, run.agent.budget.seconds, run.state.at
     while True:
-        await run.read_mail()
+        if not run.is_up_to_date():
+            await run.read_mail()
         if state.cancelled:
             return None
         if state.current and isinstance(answer := state.current.decision, Answer):

@@ -7,7 +7,9 @@ import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
+from types import MethodType
 from typing import TYPE_CHECKING, Any
 
 from searoom.core import offload
@@ -28,14 +30,14 @@ from searoom.core.events import (
     Withheld,
 )
 from searoom.core.messages import History, Message
-from searoom.core.middleware import Middleware
+from searoom.core.middleware import Middleware, NextModel, NextStep
 from searoom.core.model import Model, ModelReply, ToolSpec, Usage
 from searoom.core.people import Matter, Need, Request, RequestKind, Resolution
 from searoom.core.state import State
 from searoom.core.store import Claim, Vault
 from searoom.core.tools import Tool
 from searoom.core.values import Args, Json, jsonable
-from searoom.engine.generate import generate
+from searoom.engine.generate import attempt, generate
 from searoom.engine.writer import Writer
 from searoom.journal.vault import UserVault
 from searoom.models import resolve
@@ -45,6 +47,7 @@ if TYPE_CHECKING:
     from searoom.engine.host import Host
 
 log = logging.getLogger("searoom")
+Next = Callable[[Any], Any]
 
 
 class ActiveRun(Writer):
@@ -83,8 +86,8 @@ class ActiveRun(Writer):
             handed_down = (each for each in parent.middleware if each.inherited and id(each) not in own)
             self.middleware = tuple(sorted((*handed_down, *agent.middleware), key=lambda each: each.order))
         self.listeners = self.wrappers("on_event")
-        self.step_wrappers = self.wrappers("wrap_step")
-        self.model_wrappers = self.wrappers("wrap_model")
+        self.plan: NextStep = self.wrapped(self.wrappers("wrap_step"), agent.planner.plan)
+        self.call_model: NextModel = self.wrapped(self.wrappers("wrap_model"), attempt)
         self.tool_wrappers = self.wrappers("wrap_tool")
         self._dynamic: list[Tool] | None = None
         self.offer(agent.tools, ())
@@ -106,10 +109,16 @@ class ActiveRun(Writer):
 
     def wrappers(self, hook: str) -> list[Callable[..., Any]]:
         """The middleware that overrides a hook, the innermost first."""
-        plain = getattr(Middleware, hook)
-        return [
-            getattr(each, hook) for each in self.middleware[::-1] if getattr(type(each), hook) is not plain
-        ]
+        plain, methods = getattr(Middleware, hook), map(attrgetter(hook), self.middleware[::-1])
+        return [each for each in methods if type(each) is not MethodType or each.__func__ is not plain]
+
+    def wrapped(self, wrappers: list[Callable[..., Any]], proceed: Next) -> Next:
+        def link(wrapper: Callable[..., Any], inner: Next) -> Next:
+            return lambda subject: wrapper(self, subject, inner)
+
+        for wrapper in wrappers:
+            proceed = link(wrapper, proceed)
+        return proceed
 
     def published(self, events: list[Event]) -> None:
         super().published(events)

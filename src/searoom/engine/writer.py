@@ -72,7 +72,8 @@ class Writer:
         self.published(events)
 
     def published(self, events: list[Event]) -> None:
-        self.host.publish(self.top_id, events)
+        if self.host.watchers:
+            self.host.publish(self.top_id, events)
         if self.host.notify:
             for event in events:
                 if matter := self._needs_attention(event):
@@ -89,6 +90,9 @@ class Writer:
         usage, docket = self.state.usage, self.state.docket
         tokens = usage.input_tokens + usage.output_tokens
         return Summary(status, usage.steps, tokens, usage.cost, len(docket.open), docket.deadline())
+
+    def is_up_to_date(self) -> bool:
+        return not (self._buffer or self.unread or self.state.docket.open)
 
     async def read_mail(self) -> None:
         """Take in what people have sent, and then time out the requests that are still open and overdue."""
