@@ -157,8 +157,7 @@ async def test_a_large_scope_sees_what_another_process_adds_and_deletes(sqlite_u
 async def test_the_local_model_finds_a_paraphrase():
     from huggingface_hub import try_to_load_from_cache
 
-    if not try_to_load_from_cache(MINILM, "onnx/model.onnx"):
-        pytest.skip(f"{MINILM} has not been downloaded")
+    needs(try_to_load_from_cache(MINILM, "onnx/model.onnx"), f"{MINILM} has not been downloaded")
     async with Runtime() as rt:
         ann = Memories(rt.journal, "ann", "a", LocalEmbedder())
         await ann.add(Fact("I am vegetarian"), Fact("I never want an annual fee"), Fact("I own a kayak"))
