@@ -22,8 +22,8 @@ from tests.support import needs, until
 
 
 async def rounds(monkeypatch, count):
-    made, whole = [], keeper.is_held
-    monkeypatch.setattr(keeper, "is_held", lambda info: made.append(1) or whole(info))
+    made, whole = [], keeper.has_live_writer
+    monkeypatch.setattr(keeper, "has_live_writer", lambda info: made.append(1) or whole(info))
     await until(lambda: len(made) >= count)
 
 

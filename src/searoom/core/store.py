@@ -200,6 +200,11 @@ class Vault(Protocol):
         """The real value of each placeholder."""
 
 
+def top_run_id(run_id: str) -> str:
+    """A child's id is its parent's, then `~call` and the path of the call that started it."""
+    return run_id.partition("~call")[0]
+
+
 def preview(message: str) -> str:
     return message[:200].replace("\0", " ")
 

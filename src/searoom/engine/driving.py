@@ -13,7 +13,7 @@ from searoom.core.errors import StoreError, UsageError
 from searoom.core.events import Event
 from searoom.core.model import Delta
 from searoom.core.state import State
-from searoom.core.store import Claim
+from searoom.core.store import Claim, top_run_id
 from searoom.engine import loading
 from searoom.engine.host import Host, Seen
 from searoom.engine.loop import drive
@@ -57,7 +57,7 @@ async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> async
         return task
     info = await loading.find(host.journal, run_id)
     if info.parent:
-        raise UsageError(f'"{run_id}" is a child run. Resume its top run, "{run_id.partition("~call")[0]}".')
+        raise UsageError(f'"{run_id}" is a child run. Resume its top run, "{top_run_id(run_id)}".')
     if info.status in ("done", "cancelled"):
         return None
     agent = host.agent(info.agent)

@@ -9,6 +9,7 @@ from searoom.core.errors import Forbidden, UsageError
 from searoom.core.events import Started
 from searoom.core.people import User
 from searoom.core.state import State
+from searoom.core.store import top_run_id
 from searoom.core.values import jsonable
 from searoom.engine.host import ACTING
 
@@ -67,5 +68,5 @@ def outcome(state: State, name: str, value: float) -> None:
 
 def top_run(state: State) -> Started:
     if state.started.parent:
-        raise UsageError(f'"{state.id}" is a child run. Use its top run, "{state.id.partition("~call")[0]}".')
+        raise UsageError(f'"{state.id}" is a child run. Use its top run, "{top_run_id(state.id)}".')
     return state.started

@@ -35,6 +35,10 @@ Seen = tuple[int, Event | Delta] | None
 """What a watcher gets: something new with the top run's length at the time, or `None` when it stops."""
 
 
+def has_live_writer(info: RunInfo) -> bool:
+    return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
+
+
 class Host:
     def __init__(self, journal: Journal, notify: Callable[[Request], Any] | None = None) -> None:
         self.journal, self.notify = journal, notify
@@ -53,7 +57,7 @@ class Host:
     def is_held(self, info: RunInfo) -> bool:
         if info.writer == self.name:
             return info.id in self.held
-        return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
+        return has_live_writer(info)
 
     async def create(self, run_id: str, started: Started) -> Claim | None:
         if run_id in self.held:

@@ -14,7 +14,7 @@ from searoom.core.errors import StoreError
 from searoom.core.events import Event, Requested, Resolved, Returned, Status, Stopped, stamp
 from searoom.core.people import Matter, Resolution
 from searoom.core.state import State
-from searoom.core.store import Claim, Summary
+from searoom.core.store import Claim, Summary, top_run_id
 from searoom.journal import limits
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ class Writer:
     def __init__(self, host: Host, claim: Claim, state: State) -> None:
         self.host, self.claim, self.state = host, claim, state
         self.id, self.journal = state.id, host.journal
-        self.top_id = state.id.partition("~call")[0]
+        self.top_id = top_run_id(state.id)
         self.unread = 0
         self.listed_as: tuple[Status, int] | None = None
         self._buffer: list[Event] = []

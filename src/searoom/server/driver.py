@@ -13,8 +13,7 @@ from searoom import Runtime, SearoomError
 from searoom.core.events import Event, Resolved, Stopped
 from searoom.core.model import Delta
 from searoom.core.secrets import describe
-from searoom.core.store import LEASE, RunInfo
-from searoom.engine.process import is_dead
+from searoom.core.store import RunInfo
 from searoom.runtime import RunOptions
 
 if TYPE_CHECKING:
@@ -93,10 +92,6 @@ class Driver:
         for task in self.tasks:
             task.cancel()
         await asyncio.gather(*self.tasks, return_exceptions=True)
-
-
-def is_held(info: RunInfo) -> bool:
-    return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
 
 
 async def is_decided(runtime: Runtime, info: RunInfo) -> bool:

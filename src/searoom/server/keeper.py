@@ -12,7 +12,8 @@ from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
 from searoom.engine import loading
 from searoom.engine.driving import TRIAL
-from searoom.server.driver import Driver, is_decided, is_held
+from searoom.engine.host import has_live_writer
+from searoom.server.driver import Driver, is_decided
 
 Chore = Callable[[], Awaitable[object]]
 log = logging.getLogger("searoom")
@@ -53,7 +54,7 @@ class Keeper:
         self._quiet = {run: mark for run, mark in self._quiet.items() if run in ids}
         self._tried = {run: mark for run, mark in self._tried.items() if run in ids}
         for info in unfinished:
-            if info.agent in self.agents and not is_held(info):
+            if info.agent in self.agents and not has_live_writer(info):
                 await self._attend(info)
 
     async def _attend(self, info: RunInfo) -> None:

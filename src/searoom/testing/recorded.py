@@ -12,6 +12,7 @@ from searoom.agent import Agent
 from searoom.core.blocking import block
 from searoom.core.errors import UsageError
 from searoom.core.events import Decided, Event, Started
+from searoom.core.store import top_run_id
 from searoom.engine.replay import Difference
 from searoom.files import read_text, within
 from searoom.journal import codec
@@ -34,7 +35,7 @@ async def save_recording(runtime: Runtime, run_id: str, path: str | os.PathLike[
     rows = [
         {"run": info.id, "at": event.at, "kind": event.kind, "event": json.loads(codec.encode(event))}
         for info in infos
-        if info.id.partition("~call")[0] in kept
+        if top_run_id(info.id) in kept
         for event in await runtime.events(info.id)
     ]
     try:

@@ -14,6 +14,7 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
 from searoom.core.agent import AgentSpec, Output
 from searoom.core.errors import UsageError
+from searoom.core.store import top_run_id
 from searoom.engine import driving, loading
 from searoom.objectives import Objective, Objectives
 from searoom.objectives.briefing import Briefing
@@ -69,7 +70,7 @@ class Fleet:
         """Like `Runtime.resume`, but a worker drives the run, and this returns at once."""
         info = await loading.find(self._runtime.journal, run_id)
         if info.parent:
-            raise UsageError(f'"{run_id}" is a child run. Hand over "{run_id.partition("~call")[0]}".')
+            raise UsageError(f'"{run_id}" is a child run. Hand over "{top_run_id(run_id)}".')
         if info.status not in ("done", "cancelled"):
             await self._queues.put(info.id, info.agent, info.seq)
 

@@ -13,6 +13,7 @@ from searoom.core.errors import UsageError
 from searoom.core.events import Status
 from searoom.core.messages import Message
 from searoom.core.model import Delta, ModelReply
+from searoom.core.store import top_run_id
 from searoom.core.values import jsonable
 from searoom.engine import loading
 from searoom.engine.driving import TRIAL
@@ -196,7 +197,7 @@ async def _frames(caller: Visit, run_id: str, items: Items, after: int) -> sse.F
 async def get_timeline(caller: Caller, run_id: Id) -> Timeline:
     """Each step, with its grounds and its calls. A child run has a timeline of its own."""
     state = await caller.state(run_id)
-    top = await caller.state(run_id.partition("~call")[0]) if state.started.parent else state
+    top = await caller.state(top_run_id(run_id)) if state.started.parent else state
     return timeline(await caller.viewer(state), top)
 
 
