@@ -4,7 +4,7 @@ from searoom.agent import Agent
 from searoom.core.budget import Budget
 from searoom.core.context import Context, Planner
 from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, NoPlan
-from searoom.core.errors import SearoomError, ToolError
+from searoom.core.errors import Forbidden, NotFound, RunError, SearoomError, StoreError, ToolError, UsageError
 from searoom.core.fallback import Fallback
 from searoom.core.messages import Call, Media
 from searoom.core.people import Request, Resolution, User
@@ -25,20 +25,25 @@ __all__ = [
     "Decision",
     "Escalate",
     "Fallback",
+    "Forbidden",
     "Media",
     "NoPlan",
+    "NotFound",
     "Planner",
     "Policy",
     "Request",
     "Resolution",
     "Result",
     "Run",
+    "RunError",
     "Runtime",
     "SearoomError",
+    "StoreError",
     "Tool",
     "ToolContext",
     "ToolError",
     "Toolset",
+    "UsageError",
     "User",
     "tool",
 ]

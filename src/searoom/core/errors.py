@@ -88,6 +88,8 @@ def require(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
+        from searoom.core.install import install_command
+
         raise UsageError(
-            f'This needs the "{extra}" extra ({error}). In a Searoom checkout, run: pip install ".[{extra}]"'
+            f'This needs the "{extra}" extra ({error}). Run: {install_command(extra)}'
         ) from error
