@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from searoom.cli import report
 from searoom.cli.common import (
@@ -27,37 +28,53 @@ from searoom.cli.loading import Origin
 from searoom.cli.running import converse, ready, run_once
 from searoom.cli.views import choose_view
 from searoom.core.errors import NotFound, UsageError, suggest
-from searoom.examples import DEMOS
+from searoom.examples import DEMOS, Demo
 
 app = typer.Typer()
+DEFAULT = "cards"
 
 
-@app.command(epilog="Demos: " + "; ".join(f"{name} {each.summary}" for name, each in DEMOS.items()) + ".")
+class _WithOwnFlags(TyperCommand):
+    """Takes the named demo's own flags out of the arguments, and lists them in the help."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        switches = {flag for each in self.params if getattr(each, "is_flag", False) for flag in each.opts}
+        values = {
+            at + 1
+            for at, word in enumerate(args)
+            if re.fullmatch(r"-[\w-]+", word) and word not in switches | {"--", "-h", "--help"}
+        }
+        name = next((word for at, word in enumerate(args) if at not in values and word[:1] != "-"), "")
+        options = {each.flag: each for each in DEMOS.get(name, DEMOS[DEFAULT]).options.values()}
+        self.epilog = _help(DEMOS.get(name))
+        rest, words = [], iter(args)
+        ctx.obj = {}
+        for word in words:
+            flag, equals, value = word.partition("=")
+            if flag not in options or "--" in rest:
+                rest.append(word)
+            elif value := value if equals else next(words, ""):
+                ctx.obj[options[flag].name] = options[flag].read(value)
+            else:
+                raise UsageError(f"{flag} needs a value. {options[flag].help}")
+        return super().parse_args(ctx, rest)
+
+
+def _help(named: Demo | None) -> str:
+    if named is None:
+        rows = "\n".join(f"  {each.name:<10} {each.summary}" for each in DEMOS.values())
+        return f"\b\nDemos:\n{rows}\n\n`searoom demo NAME --help` lists a demo's own options."
+    rows = "\n\n".join(f"{each.flag} {each.metavar}: {each.help}" for each in named.options.values())
+    return f"The demo {named.name} {named.summary}.\n\n{rows}"
+
+
+@app.command(cls=_WithOwnFlags)
 @asynchronous
 async def demo(
-    name: Annotated[str, typer.Argument(metavar="[NAME]")] = "cards",
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="[NAME]")] = DEFAULT,
     message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="Default: an example.")] = None,
     model: ModelOption = None,
-    catalog: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For cards: your own, as CSV or JSON.")
-    ] = None,
-    planner: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For warranty: adaptive, or flat, which never asks.")
-    ] = None,
-    tickets: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="For incidents: your own, as CSV or JSON Lines.")
-    ] = None,
-    days: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=365, help="For incidents: days to simulate.")
-    ] = None,
-    seed: Annotated[int | None, typer.Option(metavar="N", help="For incidents: another simulation.")] = None,
-    repo: Annotated[Path | None, typer.Option(metavar="DIR", help="For builds: your repository.")] = None,
-    reports: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="For builds: JUnit XML, as a file or a folder.")
-    ] = None,
-    test: Annotated[
-        str | None, typer.Option(metavar="COMMAND", help="For builds: runs the test {name} or {id}.")
-    ] = None,
     explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
     talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
     serve: Annotated[bool, typer.Option("--serve", help="Open the console on runs of the demos.")] = False,
@@ -74,17 +91,16 @@ async def demo(
         await serve_demos(store, model)
         return 0
     if message is None and " " in name:
-        name, message = "cards", name
+        name, message = DEFAULT, name
     if name not in DEMOS:
         raise NotFound(f'There is no demo "{name}".{suggest(name, DEMOS)}')
-    paths = {"catalog": catalog, "tickets": tickets, "repo": repo, "reports": reports}
-    options: dict[str, object] = {"planner": planner, "days": days, "seed": seed, "test": test}
-    options |= {option: path.absolute() for option, path in paths.items() if path}
-    origin = Origin(name, model, {key: str(value) for key, value in options.items() if value is not None})
+    origin = Origin(name, model, context.obj)
+    asker = DEMOS[name].user if user is None and not role else None
+    asker = asker or person(user, role)
     if talk and (as_json or message is not None):
         raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
     if talk:
-        await converse(origin, person(user, role), thread, store)
+        await converse(origin, asker, thread, store)
         return 0
     if message is None and DEMOS[name].shows:
         return await _show(origin, store, explain=explain, as_json=as_json)
@@ -97,9 +113,7 @@ async def demo(
         message, explain = DEMOS[name].message, True
         if not as_json:
             say(f"\n› {message}\n")
-    ended = await run_once(
-        agent, message, store, view, user=person(user, role), thread=thread, labels=origin.labels
-    )
+    ended = await run_once(agent, message, store, view, user=asker, thread=thread, labels=origin.labels)
     if explain and not as_json:
         say(f"\n{ended.explain()}")
     return report.exit_status(ended)
@@ -109,11 +123,11 @@ async def _show(origin: Origin, store: str | None, *, explain: bool, as_json: bo
     """Play out a demo's objective. Its last run stands for it, and `report` has its figures."""
     show = DEMOS[origin.agent].function("show", origin.options)
 
-    def labels(**options: str) -> dict[str, object]:
+    def labels(**options: object) -> dict[str, object]:
         return replace(origin, options=options).labels
 
     async with open_runtime(store, create=True) as runtime:
-        last, figures = await show(runtime, warn if as_json else say, labels, origin.model, **origin.options)
+        last, figures = await show(runtime, warn if as_json else say, labels, origin.model)
         if as_json:
             print_json(report.run_json(last) | {"report": figures})
         elif explain:
