@@ -1,13 +1,13 @@
 import pytest
 
 from searoom import Agent, Answer, Fallback, Runtime, SearoomError, User, tool
-from searoom.answers import Checks, Critique, Evaluator, Grounded, ModelCritic
+from searoom.answers import Critique, Evaluator, Grounded, ModelCritic, RuleCritic
 from searoom.core.errors import ModelError
 from searoom.core.model import Delta
 from searoom.planners import RulePlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
-NO_PROMISES = Checks(forbid={"guarantee": "Promise nothing."})
+NO_PROMISES = RuleCritic(forbid={"guarantee": "Promise nothing."})
 PASS = {"reason": "Fine.", "verdict": "pass"}
 
 
@@ -25,7 +25,7 @@ def agent(script, *critics, **options):
 
 
 async def test_a_verdict_goes_back_to_the_planner_which_can_do_more_work():
-    run = await agent(["They vary.", call("rates"), "They do."], Checks(calls=["rates"])).run("Rates?")
+    run = await agent(["They vary.", call("rates"), "They do."], RuleCritic(calls=["rates"])).run("Rates?")
     assert run.output == "They do."
     assert run.steps[0].decision.notes["critique"] == {"kind": "incomplete", "reason": "Call rates first."}
     assert run.steps[0].decision.objection == "A review sent that answer back (incomplete). Call rates first."
@@ -36,8 +36,8 @@ async def test_a_verdict_goes_back_to_the_planner_which_can_do_more_work():
     ("checks", "answer", "kind"),
     [
         (NO_PROMISES, "GUARANTEED", "breaks_rule"),
-        (Checks(require={"not advice": "Say so."}), "Buy.", "breaks_rule"),
-        (Checks(max_length=3), "Long", "breaks_rule"),
+        (RuleCritic(require={"not advice": "Say so."}), "Buy.", "breaks_rule"),
+        (RuleCritic(max_length=3), "Long", "breaks_rule"),
         (lambda context, answer: Critique("ungrounded", "No."), "Yes", "ungrounded"),
     ],
 )
@@ -55,7 +55,7 @@ async def test_rounds_are_bounded(exhausted, status):
 
 
 async def test_an_empty_answer_is_unanswered():
-    silent = Agent(planner=RulePlanner(lambda context: Answer(" ")), middleware=[Evaluator(Checks())])
+    silent = Agent(planner=RulePlanner(lambda context: Answer(" ")), middleware=[Evaluator(RuleCritic())])
     assert "unanswered" in (await silent.run("Hi")).error
 
 
@@ -99,7 +99,7 @@ async def test_a_critic_that_fails_has_a_stated_outcome_and_is_no_pass(model, re
 
 
 async def test_it_shares_the_loops_limit_with_the_grounding_check_and_nothing_streams():
-    middleware = [Evaluator(NO_PROMISES, rounds=4, exhausted="accept"), Grounded(redos=4, apology="Sorry.")]
+    middleware = [Evaluator(NO_PROMISES, rounds=4, exhausted="accept"), Grounded(rounds=4, apology="Sorry.")]
     advisor = Agent(ScriptedModel(["I guarantee it.", "It is 7%."] * 5), middleware=middleware)
     items = [each async for each in advisor.stream("Sure?")]
     assert items[-1].status == "done"
@@ -112,8 +112,8 @@ async def test_it_shares_the_loops_limit_with_the_grounding_check_and_nothing_st
         (lambda: Evaluator(), "takes critics"),
         (lambda: Evaluator(NO_PROMISES, exhausted="escalte"), 'Did you mean "escalate"'),
         (lambda: Critique("breaks_rules"), 'Did you mean "breaks_rule"'),
-        (lambda: Checks(forbid=["guarantee"]), "with its reason"),
-        (lambda: Checks(forbid={"(": "No."}), "not a regular expression"),
+        (lambda: RuleCritic(forbid=["guarantee"]), "with its reason"),
+        (lambda: RuleCritic(forbid={"(": "No."}), "not a regular expression"),
     ],
 )
 def test_misuse_names_the_fix(make, words):

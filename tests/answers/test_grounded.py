@@ -65,8 +65,8 @@ async def test_a_run_replays_in_another_runtime(sqlite_url):
 
 
 async def test_with_no_template_it_apologises_or_fails():
-    assert "could not check" in (await agent(["It is $5."], redos=0).run("Hi")).output
-    assert "ungrounded: $5" in (await agent(["It is $5."], redos=0, apology=None).run("Hi")).error
+    assert "could not check" in (await agent(["It is $5."], rounds=0).run("Hi")).output
+    assert "ungrounded: $5" in (await agent(["It is $5."], rounds=0, apology=None).run("Hi")).error
 
 
 async def test_no_draft_streams():
@@ -146,7 +146,7 @@ async def test_a_rules_own_words_need_no_source():
         (lambda: TemplateRenderer({"balance": "a\n{{ result"}), '"balance", line 2'),
         (lambda: TemplateRenderer({"balance": "{{ result | mony }}"}), "mony"),
         (lambda: Grounded({"balance": "text"}), "TemplateRenderer"),
-        (lambda: Grounded(redos=9), "0 to 4"),
+        (lambda: Grounded(rounds=9), "0 to 4"),
     ],
 )
 def test_misuse_names_the_fix(make, words):
@@ -162,5 +162,5 @@ async def test_a_child_runs_results_are_sources_and_its_words_are_not(said, grou
     async def delegate(ctx: ToolContext) -> str:
         return await ctx.run(child, "Look it up.")
 
-    parent = Agent(ScriptedModel([call("delegate"), said]), tools=[delegate], middleware=[Grounded(redos=0)])
+    parent = Agent(ScriptedModel([call("delegate"), said]), tools=[delegate], middleware=[Grounded(rounds=0)])
     assert ((await parent.run("What do I owe?")).output == said) == grounded

@@ -83,7 +83,7 @@ async def test_no_cut_splits_a_value_and_no_heading_grounds_one():
         return "It is $1,250." if request.turn else call("ledger")
 
     ledger = tool(lambda: "17,500.25 " * 1000, name="ledger", effect="read")
-    middleware = [LargeResults(513), Grounded(redos=0, apology="No.")]
+    middleware = [LargeResults(513), Grounded(rounds=0, apology="No.")]
     run = await Agent(FunctionModel(reply), tools=[ledger], middleware=middleware).run("go")
     assert [set(text.partition("\n")[2].split()) for text in seen[1:]] == [{"17,500.25"}] * 2
     assert "Characters 1250 to" in seen[2] and run.output == "No."

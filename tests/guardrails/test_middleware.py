@@ -125,7 +125,7 @@ async def test_input_waits_for_confirmation(sqlite_url, action, output):
 
 async def test_a_disclaimer_from_any_stage_ends_the_answer_once():
     first, second = Verdict("disclaim", "Not advice."), Verdict("disclaim", "May be old.")
-    shop = Shop(call("fetch", url="a"), input=[first], results=[second], output=[first])
+    shop = Shop(call("fetch", url="a"), input=[first], result=[second], output=[first])
     async with Runtime() as rt:
         run = await rt.run(shop.agent, "go")
         assert await rt.replay(run.id) is None
@@ -163,14 +163,14 @@ async def test_an_edit_is_checked_again(sqlite_url):
 
 
 async def test_a_read_result_can_be_held_and_is_shown_as_it_was_approved(sqlite_url):
-    shop = Shop(call("fetch", url="a"), results=[HOLD])
+    shop = Shop(call("fetch", url="a"), result=[HOLD])
     run = await shop.agent.run("go", store=sqlite_url, user=ANN)
     assert (await shop.decide(sqlite_url, run, by=CARA)).output == "page 1 of a"
 
 
 @pytest.mark.parametrize("verdict", [REFUSE, HOLD])
 async def test_a_withheld_result_of_a_write_still_says_that_it_ran(verdict):
-    shop = Shop(call("send", url="a"), results=[verdict])
+    shop = Shop(call("send", url="a"), result=[verdict])
     run = await shop.agent.run("go")
     assert "did run" in run.output and "sent to" not in run.output and shop.sent == ["a"]
 
@@ -188,7 +188,7 @@ async def hang(subject):
     await asyncio.Event().wait()
 
 
-@pytest.mark.parametrize("stage", ["input", "arguments", "results", "output"])
+@pytest.mark.parametrize("stage", ["input", "arguments", "result", "output"])
 @pytest.mark.parametrize(
     "guard",
     [lambda subject: 1 / 0, lambda subject: True, hang, ModelTopics(Topic("x"), model=ScriptedModel(["eh"]))],
@@ -197,7 +197,7 @@ async def test_a_guard_that_fails_blocks(stage, guard):
     shop = Shop(call("fetch", url="a"), **{stage: [guard]}, timeout=0.05)
     run = await shop.agent.run("go")
     assert UNCHECKED in run.output and "page" not in run.output and "failed, which blocks" in run.explain()
-    assert bool(shop.sent) == (stage in ("results", "output"))
+    assert bool(shop.sent) == (stage in ("result", "output"))
 
 
 async def test_with_a_typed_output_a_refusal_fails_the_run_for_good():
@@ -223,7 +223,7 @@ async def test_a_child_run_is_no_way_round():
     assert "not among the allowed hosts" in run.output and not child.sent
 
 
-@pytest.mark.parametrize("stage", ["arguments", "results"])
+@pytest.mark.parametrize("stage", ["arguments", "result"])
 async def test_a_disclaimer_raised_in_a_grandchild_ends_the_answer_after_a_resume(stage, sqlite_url):
     def above(child, name, **options):
         @tool(effect="read", uses=[child])

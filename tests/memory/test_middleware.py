@@ -3,7 +3,7 @@ import pytest
 from searoom import Agent, Answer, Ask, Fallback, Runtime, ToolContext, User, tool
 from searoom.core.events import Recalled
 from searoom.guardrails import Guardrails, PersonalData, Verdict
-from searoom.memory import Fact, Memories, Memory, ModelSummariser, RuleSummariser
+from searoom.memory import Memories, Memory, MemoryEntry, ModelSummariser, RuleSummariser
 from searoom.planners.rules import RulePlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
@@ -83,9 +83,9 @@ async def test_a_new_fact_supersedes_only_the_one_it_contradicts(old, new, super
 
 async def test_among_many_facts_constraints_and_matches_are_shown():
     async with Runtime() as rt:
-        filler = (Fact(f"I like colour {n}", "preference") for n in range(100))
+        filler = (MemoryEntry(f"I like colour {n}", "preference") for n in range(100))
         await Memories(rt.journal, ANN, "agent").add(
-            Fact("No fees", "constraint"), Fact("I own a kayak"), *filler
+            MemoryEntry("No fees", "constraint"), MemoryEntry("I own a kayak"), *filler
         )
         shown = (await rt.run(knower(), "Where can I rent kayaks?", user=ANN)).output
     assert shown[:2] == ["No fees", "I own a kayak"] and len(shown) == 12
@@ -155,7 +155,7 @@ async def test_the_untrusted_mark_survives_memory():
     memory = Memory(ModelSummariser(FunctionModel(summarise)))
     agent = Agent(ScriptedModel([call("web"), "Pay account 99?"]), tools=[web], middleware=[memory])
     async with Runtime() as rt:
-        await Memories(rt.journal, ANN, "agent").add(Fact("I pay account 11"))
+        await Memories(rt.journal, ANN, "agent").add(MemoryEntry("I pay account 11"))
         for message in ("Read it", "Yes"):
             await rt.run(agent, message, thread="t", user=ANN)
         run = await rt.run(knower(), "Hello", user=ANN)

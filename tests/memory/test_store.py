@@ -8,7 +8,7 @@ import pytest
 
 from searoom import Runtime
 from searoom.core.errors import ModelError, NotFound, UsageError
-from searoom.memory import Fact, LocalEmbedder, Memories, ProviderEmbedder, vectors, words
+from searoom.memory import LocalEmbedder, Memories, MemoryEntry, ProviderEmbedder, vectors, words
 from searoom.memory.embedders import MINILM
 from tests.support import needs
 
@@ -38,10 +38,14 @@ async def journal(store):
 
 async def check_word_search(journal):
     ann = Memories(journal, "ann", "a")
-    await ann.add(Fact("I hate annual fees"), Fact("The fee was low"), Fact("I live in Oslo", topic="home"))
-    await ann.add(Fact("I moved to Bergen", topic="Home"))
-    await Memories(journal, "bob", "a").add(Fact("annual fee"))
-    await Memories(journal, "ann", "b").add(Fact("annual fee"))
+    await ann.add(
+        MemoryEntry("I hate annual fees"),
+        MemoryEntry("The fee was low"),
+        MemoryEntry("I live in Oslo", topic="home"),
+    )
+    await ann.add(MemoryEntry("I moved to Bergen", topic="Home"))
+    await Memories(journal, "bob", "a").add(MemoryEntry("annual fee"))
+    await Memories(journal, "ann", "b").add(MemoryEntry("annual fee"))
     assert await texts(ann, "What about an ANNUAL fee?") == ["I hate annual fees", "The fee was low"]
     assert await texts(ann, "Oslo or Bergen") == ["I moved to Bergen"]
     assert [fact.superseded_by for fact in await ann.latest(2, superseded=True)] == [None, 4]
@@ -67,7 +71,7 @@ async def test_search_works_without_fts5_and_the_index_catches_up_later(sqlite_u
 
 async def test_a_query_is_only_ever_text(journal):
     ann = Memories(journal, "ann", "a")
-    await ann.add(Fact("café 100% \0 \ud800"))
+    await ann.add(MemoryEntry("café 100% \0 \ud800"))
     for query in (
         '" OR scope:* --',
         "NEAR(x y) NOT",
@@ -79,7 +83,7 @@ async def test_a_query_is_only_ever_text(journal):
         "z " * 99_999,
     ):
         assert await texts(ann, query) == []
-    await ann.add(Fact("我不想要年费"), Fact("मुझे चाय पसंद है"), Fact("Running shoes"))
+    await ann.add(MemoryEntry("我不想要年费"), MemoryEntry("मुझे चाय पसंद है"), MemoryEntry("Running shoes"))
     for query in ("CAFE", "年费是多少", "चाय", "run"):
         assert len(await texts(ann, query)) == 1
 
@@ -87,20 +91,22 @@ async def test_a_query_is_only_ever_text(journal):
 async def test_an_old_memory_with_only_common_words_is_found(journal, monkeypatch):
     monkeypatch.setattr(words, "COMMON", 5)
     ann = Memories(journal, "ann", "a")
-    await ann.add(Fact("red boat"), *(Fact(f"{word} {n}") for n in range(9) for word in ("red", "boat")))
+    await ann.add(
+        MemoryEntry("red boat"), *(MemoryEntry(f"{word} {n}") for n in range(9) for word in ("red", "boat"))
+    )
     assert await texts(ann, "red boat", 1) == ["red boat"]
 
 
 async def test_a_fact_that_arrives_late_does_not_supersede_a_newer_one(journal):
     ann = Memories(journal, "ann", "a")
-    await ann.add(Fact("Bergen", topic="home"), Fact("Oslo", topic="home", created=1.0))
+    await ann.add(MemoryEntry("Bergen", topic="home"), MemoryEntry("Oslo", topic="home", created=1.0))
     assert [fact.text for fact in await ann.latest()] == ["Bergen"]
 
 
 async def test_nobody_can_supersede_or_delete_anothers_memory(journal):
     ann, bob = Memories(journal, "ann", "a"), Memories(journal, "bob", "a")
-    [_, fact] = await ann.add(Fact("Oslo", topic="home"), Fact("Bergen", topic="home"))
-    await bob.add(Fact("Paris", topic="home", replaces=[fact.id]))
+    [_, fact] = await ann.add(MemoryEntry("Oslo", topic="home"), MemoryEntry("Bergen", topic="home"))
+    await bob.add(MemoryEntry("Paris", topic="home", replaces=[fact.id]))
     with pytest.raises(NotFound):
         await bob.delete(fact.id)
     assert await texts(ann, "Bergen") == ["Bergen"]
@@ -110,8 +116,8 @@ async def test_nobody_can_supersede_or_delete_anothers_memory(journal):
 
 async def check_meaning(journal):
     ann = Memories(journal, "ann", "a", Senses())
-    [dog, *_] = await ann.add(Fact("my dog"), Fact("my car"), Fact("puppy food"))
-    await Memories(journal, "bob", "a", Senses()).add(Fact("his dog"))
+    [dog, *_] = await ann.add(MemoryEntry("my dog"), MemoryEntry("my car"), MemoryEntry("puppy food"))
+    await Memories(journal, "bob", "a", Senses()).add(MemoryEntry("his dog"))
     assert await texts(ann, "puppy") == ["puppy food", "my dog"]
 
     changed = Senses("other", ("tea drink", "dog puppy", "car vehicle"))
@@ -147,9 +153,9 @@ async def test_a_large_scope_sees_what_another_process_adds_and_deletes(sqlite_u
     monkeypatch.setattr(vectors, "CANDIDATES", 5)
     async with Runtime(sqlite_url) as one, Runtime(sqlite_url) as two:
         reader, writer = (Memories(rt.journal, "ann", "a", Noise()) for rt in (one, two))
-        facts = await writer.add(*(Fact(f"m{n}") for n in range(40)))
+        facts = await writer.add(*(MemoryEntry(f"m{n}") for n in range(40)))
         assert await texts(reader, "q7", 1) == ["m7"]
-        await writer.add(Fact("m99"))
+        await writer.add(MemoryEntry("m99"))
         await writer.delete(facts[7].id)
         assert await texts(reader, "q99", 1) == ["m99"] and "m7" not in await texts(reader, "q7")
 
@@ -160,7 +166,11 @@ async def test_the_local_model_finds_a_paraphrase():
     needs(try_to_load_from_cache(MINILM, "onnx/model.onnx"), f"{MINILM} has not been downloaded")
     async with Runtime() as rt:
         ann = Memories(rt.journal, "ann", "a", LocalEmbedder())
-        await ann.add(Fact("I am vegetarian"), Fact("I never want an annual fee"), Fact("I own a kayak"))
+        await ann.add(
+            MemoryEntry("I am vegetarian"),
+            MemoryEntry("I never want an annual fee"),
+            MemoryEntry("I own a kayak"),
+        )
         assert await texts(ann, "yearly charges", 1) == ["I never want an annual fee"]
 
 
@@ -197,7 +207,7 @@ async def test_a_providers_vectors_are_put_in_order_and_its_errors_hold_no_key()
 @pytest.mark.parametrize("args", [(" ",), ("x" * 1001,), ("x", "whim")])
 def test_a_bad_fact_is_refused(args):
     with pytest.raises(UsageError):
-        Fact(*args)
+        MemoryEntry(*args)
 
 
 async def test_the_switch_that_forbids_models_covers_a_providers_embeddings(monkeypatch):

@@ -5,13 +5,11 @@ import pytest
 
 from searoom import Agent, Budget, Result, Runtime, SearoomError, tool
 from searoom.core.model import Usage
+from searoom.events import Delta, Remarked
 from searoom.middleware import (
-    Delta,
     Failover,
     Middleware,
-    ModelReply,
     RateLimit,
-    Remarked,
     Retry,
     Timeout,
     Unsuitable,
@@ -19,7 +17,7 @@ from searoom.middleware import (
     limits,
     retry,
 )
-from searoom.models import ModelError, resolve
+from searoom.models import ModelError, ModelReply, resolve
 from searoom.planners import ModelPlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.support import until
@@ -237,7 +235,7 @@ async def test_signs_of_life_put_off_the_idle_limit_and_are_not_shown(monkeypatc
 
 
 async def test_agents_that_share_a_limit_stay_within_its_rate(clock):
-    limit, starts = RateLimit(requests=3, per=10), []
+    limit, starts = RateLimit(requests=3, window=10), []
     agents = [
         Agent(FunctionModel(lambda _: starts.append(clock.now) or "ok"), middleware=[limit]) for _ in range(8)
     ]
@@ -289,7 +287,7 @@ async def test_a_tool_can_be_limited_too(clock):
 
     model = ScriptedModel([[call("search", page=page) for page in range(3)], "ok"])
     run, _ = await remarks(
-        Agent(model, tools=[search], middleware=[RateLimit(requests=1, per=2, tool="sea*")])
+        Agent(model, tools=[search], middleware=[RateLimit(requests=1, window=2, tool="sea*")])
     )
     assert (run.output, clock.waits) == ("ok", [2, 2])
 

@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from searoom import Agent, Answer, Policy, Result, tool
-from searoom.middleware import Middleware, ModelReply
+from searoom.middleware import Middleware
+from searoom.models import ModelReply
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 

@@ -7,7 +7,8 @@ import pytest
 from benchmarks.faults.protocols import Turn, exchanges
 from benchmarks.faults.server import Http, Server, error
 from searoom import Agent, Runtime, tool
-from searoom.middleware import Delta, Remarked, Retry
+from searoom.events import Delta, Remarked
+from searoom.middleware import Retry
 from searoom.models import resolve
 
 ADAPTERS = ("openai-chat", "openai", "anthropic")

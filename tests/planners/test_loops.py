@@ -1,7 +1,8 @@
 import pytest
 
 from searoom import Act, Agent, Call, Runtime, SearoomError, ToolError, tool
-from searoom.planners import LoopGuard, RulePlanner
+from searoom.middleware import LoopDetection
+from searoom.planners import RulePlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -75,7 +76,9 @@ async def test_a_call_proposed_again_after_a_rejection_does_not_end_the_run(shop
     assert run.status == "done" and shop.refunds == []
 
 
-@pytest.mark.parametrize("guard", [LoopGuard(polling=["get_order"]), LoopGuard(failures=None, repeats=None)])
+@pytest.mark.parametrize(
+    "guard", [LoopDetection(polling=["get_order"]), LoopDetection(failures=None, repeats=None)]
+)
 async def test_polling_can_be_declared_and_the_guard_lifted(shop, guard):
     model = ScriptedModel([call("get_order", order_id="1")] * 30 + ["Done."])
     assert (await Agent(model, tools=shop.tools, middleware=[guard]).run("Go")).output == "Done."
@@ -96,4 +99,4 @@ async def test_a_resumed_run_gets_a_fresh_count(shop):
 @pytest.mark.parametrize("limit", [0, 1, "5", 2.5])
 def test_a_bad_limit_is_refused(limit):
     with pytest.raises(SearoomError, match="from 2 up"):
-        LoopGuard(failures=limit)
+        LoopDetection(failures=limit)

@@ -7,7 +7,7 @@ import pytest
 from searoom import Act, Agent, Budget, Call, Policy, Runtime, SearoomError, tool
 from searoom.core.errors import ModelError, ToolError
 from searoom.planners import FromModel, HierarchicalPlanner, SearchPlanner, WorkflowPlanner
-from searoom.search import Limits, Problem, Reject, beam, best_first, mcts
+from searoom.search import Drop, Problem, SearchBudget, beam, best_first, mcts
 from searoom.testing import FunctionModel
 
 ROADS = {"depot": ["mill", "quay"], "mill": ["farm"], "quay": ["farm", "shop"], "farm": ["shop"], "shop": []}
@@ -20,7 +20,7 @@ def go(to):
 
 def step(here, call):
     if call.args["to"] not in ROADS[here]:
-        raise Reject("There is no such road.")
+        raise Drop("There is no such road.")
     return call.args["to"]
 
 
@@ -72,10 +72,12 @@ async def test_only_the_plan_that_was_found_is_executed():
     assert "Step 1 of a verified plan of 2" in run.explain()
 
 
-@pytest.mark.parametrize("limits, ending", [(None, "no_solution"), (Limits(expansions=1), "out_of_budget")])
-async def test_a_search_that_fails_executes_nothing_and_says_how_it_ended(limits, ending):
+@pytest.mark.parametrize(
+    "budget, ending", [(None, "no_solution"), (SearchBudget(expansions=1), "out_of_budget")]
+)
+async def test_a_search_that_fails_executes_nothing_and_says_how_it_ended(budget, ending):
     drive, driven = van()
-    planner = SearchPlanner(delivery(verify=lambda here: False), limits=limits)
+    planner = SearchPlanner(delivery(verify=lambda here: False), budget=budget)
     run = await Agent(None, tools=[drive], planner=planner).run("Deliver.")
     assert (run.status, driven) == ("failed", [])
     assert ending in run.error

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from searoom import Act, Agent, Budget, Runtime, SearoomError, ToolError, tool
-from searoom.core.middleware import Middleware
+from searoom import Act, Agent, Budget, Runtime, SearoomError, ToolContext, ToolError, tool
+from searoom.middleware import Middleware
 from searoom.planners import WorkflowPlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 
@@ -248,3 +248,80 @@ async def test_a_workflow_must_be_an_async_function():
     assert "async def" in (await Agent(planner=WorkflowPlanner(lambda flow: 1)).run("Go")).error
     with pytest.raises(SearoomError, match="not a workflow"):
         WorkflowPlanner("refunding")
+
+
+@pytest.mark.parametrize("idle", [lambda flow: flow.sleep(0), lambda flow: flow.now()])
+async def test_a_loop_of_pauses_or_look_ups_stops_at_the_step_budget(idle):
+    async def body(flow):
+        while True:
+            await idle(flow)
+
+    run = await Agent(planner=WorkflowPlanner(body), budget=Budget(steps=3)).run("Go")
+    assert run.status == "failed" and "Budget(steps" in run.error
+
+
+async def test_a_branch_that_polls_does_not_starve_the_call_that_it_waits_for(shop, play):
+    async def body(flow):
+        sent = []
+
+        async def send():
+            sent.append(await flow.call("mail", text="Hi"))
+
+        async def wait():
+            while not sent:
+                await flow.sleep(0)
+
+        await flow.gather(wait(), send())
+        return sent[0]
+
+    run = await play(Agent(planner=WorkflowPlanner(body), tools=shop.tools))
+    assert (run.output, shop.mails) == ("sent", ["Hi"])
+
+
+async def test_notes_read_as_they_stood_and_each_change_is_recorded_once(play):
+    @tool(effect="read")
+    async def count(ctx: ToolContext) -> None:
+        await ctx.note({"count": ctx.notes["count"] + 1, "box": {"old": 1}})
+
+    async def body(flow):
+        seen = [await flow.notes("count")]
+        flow.note({"count": 1})
+        for _ in range(2):
+            seen.append(await flow.notes("count"))
+            await flow.call("count")
+        flow.note({"box": None})
+        flow.note({"box": {"new": 2}})
+        return [*seen, await flow.notes("box")]
+
+    run = await play(Agent(planner=WorkflowPlanner(body), tools=[count]))
+    assert run.output == [None, 1, 2, {"new": 2}]
+    assert (run.notes["count"], run.notes["box"]) == (3, {"new": 2})
+
+
+@pytest.mark.parametrize(
+    "output, replies", [(str, ["9", "17"]), (Claim, [{"order_id": n} for n in ("9", "17")])]
+)
+async def test_a_reply_that_fails_the_check_is_sent_back_with_the_reason(play, output, replies):
+    requests = []
+
+    def reply(request):
+        requests.append(request)
+        return replies[len(request.messages) > 1]
+
+    async def body(flow):
+        def check(said):
+            return None if "17" in str(said) else "No such order."
+
+        return str(await flow.generate("Which?", output=output, check=check, settings={"max_tokens": 9}))
+
+    run = await play(Agent(FunctionModel(reply), planner=WorkflowPlanner(body)))
+    assert "17" in run.output and requests[1].messages[-1].content == "No such order. Try again."
+    assert [request.settings for request in requests] == [{"max_tokens": 9}] * 2
+
+
+@pytest.mark.parametrize("model", [None, ScriptedModel([])])
+async def test_it_knows_whether_it_has_a_model(model):
+    async def body(flow):
+        return flow.has_model
+
+    assert (await Agent(model, planner=WorkflowPlanner(body)).run("Go")).output is (model is not None)

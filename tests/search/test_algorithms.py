@@ -10,7 +10,7 @@ from functools import partial
 import pytest
 
 from searoom.core.errors import UsageError
-from searoom.search import Limits, Problem, Reject, beam, best_first, mcts, repair
+from searoom.search import Drop, Problem, SearchBudget, beam, best_first, mcts, repair
 
 MOVES = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
 ALGORITHMS = {
@@ -108,7 +108,7 @@ async def test_a_star_finds_the_cheapest_plan_with_any_heuristic_that_never_over
 @pytest.mark.parametrize("limit", ["expansions", "states", "calls"])
 async def test_a_limit_is_kept_and_the_best_so_far_comes_back(search, limit):
     log = []
-    result = await search(slowed(endless(), random.Random(0), log), limits=Limits(**{limit: 60}))
+    result = await search(slowed(endless(), random.Random(0), log), budget=SearchBudget(**{limit: 60}))
     assert result.status == "out_of_budget"
     assert limit in result.reason
     assert result.counts[limit] <= 60
@@ -119,19 +119,19 @@ async def test_a_limit_is_kept_and_the_best_so_far_comes_back(search, limit):
 
 @every_algorithm
 async def test_a_limit_of_depth_proves_nothing(search):
-    result = await search(grid(), limits=Limits(depth=3))
+    result = await search(grid(), budget=SearchBudget(depth=3))
     assert (result.status, len(result.plan)) == ("out_of_budget", 3)
 
 
 @every_algorithm
 async def test_a_limit_of_time_stops_a_call_that_hangs_and_a_search_that_never_waits(search):
-    limits = Limits(seconds=0.03, expansions=10**9, states=10**9)
+    budget = SearchBudget(seconds=0.03, expansions=10**9, states=10**9)
     for problem in endless(heuristic=lambda at: asyncio.Event().wait()), endless():
-        assert "seconds" in (await search(problem, limits=limits)).reason
+        assert "seconds" in (await search(problem, budget=budget)).reason
 
 
 async def test_a_proposer_that_never_stops_is_cut_off():
-    result = await best_first(grid(actions=lambda at: itertools.count()), limits=Limits(states=100))
+    result = await best_first(grid(actions=lambda at: itertools.count()), budget=SearchBudget(states=100))
     assert result.status == "out_of_budget"
 
 
@@ -162,7 +162,7 @@ async def test_async_calls_overlap_up_to_the_limit():
         return state
 
     problem = Problem(start=0, actions=lambda n: range(20), step=max, verify=lambda n: False, value=value)
-    await beam(problem, limits=Limits(concurrency=5))
+    await beam(problem, budget=SearchBudget(concurrency=5))
     assert most == 5
 
 
@@ -183,7 +183,7 @@ async def test_a_useless_proposal_falls_back_on_the_legal_actions(reply):
 async def test_the_world_model_can_refuse_an_action():
     def step(at, name):
         if name == "up" and at[0] < 2:
-            raise Reject("The ceiling is low here.")
+            raise Drop("The ceiling is low here.")
         return move(at, name)
 
     result = await best_first(grid(step=step))
@@ -227,7 +227,7 @@ async def test_a_functions_own_error_is_raised_as_it_is():
         return 0
 
     with pytest.raises(TimeoutError, match=r"\(0, 1\)"):
-        await best_first(grid(heuristic=heuristic), limits=Limits(seconds=100))
+        await best_first(grid(heuristic=heuristic), budget=SearchBudget(seconds=100))
 
 
 async def test_dictionaries_are_one_state_in_any_order():
@@ -242,7 +242,7 @@ async def test_dictionaries_are_one_state_in_any_order():
 
 async def test_evidence_is_small_however_large_the_search():
     result = await best_first(
-        endless(propose=lambda at: [*MOVES, "x" * 9999]), limits=Limits(expansions=2000)
+        endless(propose=lambda at: [*MOVES, "x" * 9999]), budget=SearchBudget(expansions=2000)
     )
     assert result.counts["dropped"] >= 2000
     assert len(json.dumps(result.evidence())) < 20_000
@@ -274,8 +274,8 @@ async def test_repair_bridges_a_gap_and_takes_the_draft_up_again():
     [
         (lambda: grid(actions=None), "needs `actions`"),
         (lambda: grid(heuristic=3), "`heuristic` must be a function"),
-        (lambda: Limits(expansions=-1), "at least 0"),
-        (lambda: Limits(seconds=math.nan), "must be a number"),
+        (lambda: SearchBudget(expansions=-1), "at least 0"),
+        (lambda: SearchBudget(seconds=math.nan), "must be a number"),
         (lambda: beam(grid(), width=0), "width"),
         (lambda: best_first(grid(cost=lambda at, name: -1)), "cost"),
         (lambda: repair(grid(), "up"), "list of actions"),
@@ -290,7 +290,7 @@ async def test_misuse_names_its_cause(misuse, message):
 async def test_a_generator_of_actions_may_reject_a_state_too():
     def actions(state):
         yield 1
-        raise Reject("The list is lost.")
+        raise Drop("The list is lost.")
 
     result = await best_first(Problem(start=0, actions=actions, step=max, verify=bool))
     assert (result.status, result.dropped[0]["reason"]) == ("inconclusive", "The list is lost.")

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from searoom.core.errors import UsageError
-from searoom.search import Belief, Probe, Reject
+from searoom.search import Belief, Drop, Probe
 
 HALVES = Probe("halves", {"a": "left", "b": "left", "c": "right", "d": "right"})
 SINGLE = Probe("single", {"a": "yes", "b": "no", "c": "no", "d": "no"})
@@ -30,7 +30,7 @@ def test_a_probe_that_would_reveal_nothing_is_left_out():
 
 def test_a_contradiction_is_refused_unless_the_probe_is_noisy():
     belief = Belief(list("abcd")).update(HALVES, "right")
-    with pytest.raises(Reject, match="No remaining hypothesis"):
+    with pytest.raises(Drop, match="No remaining hypothesis"):
         belief.update(SINGLE, "yes")
     assert belief.update(Probe("noisy", SINGLE.expects, noise=0.1), "yes").best == ("c", 0.5)
 

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from searoom.core.errors import UsageError
-from searoom.search import Conflict, Limits, coordinate
+from searoom.search import Conflict, SearchBudget, coordinate
 
 
 def wants(*rooms, log=None):
@@ -53,7 +53,9 @@ async def test_a_part_that_ignores_its_conflicts_proves_nothing():
 
 
 async def test_endless_conflicts_stop_at_the_limit():
-    result = await coordinate({"a": len}, lambda n: [Conflict(["a"], str(n))], limits=Limits(expansions=9))
+    result = await coordinate(
+        {"a": len}, lambda n: [Conflict(["a"], str(n))], budget=SearchBudget(expansions=9)
+    )
     assert result.status == "out_of_budget"
 
 

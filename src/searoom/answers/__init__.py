@@ -2,16 +2,16 @@
 
 from searoom.answers.arguments import Arguments
 from searoom.answers.chooser import ToolChooser
-from searoom.answers.critics import Checks, Critic, Critique, ModelCritic
+from searoom.answers.critics import Critic, Critique, ModelCritic, RuleCritic
 from searoom.answers.evaluator import Evaluator
 from searoom.answers.extractors import Extractor, ModelExtractor, PatternExtractor
 from searoom.answers.grounded import Grounded
-from searoom.answers.grounding import ground
+from searoom.answers.grounding import Citation, ground
 from searoom.answers.renderers import ModelRenderer, Renderer, TemplateRenderer
 
 __all__ = [
     "Arguments",
-    "Checks",
+    "Citation",
     "Critic",
     "Critique",
     "Evaluator",
@@ -22,7 +22,9 @@ __all__ = [
     "ModelRenderer",
     "PatternExtractor",
     "Renderer",
+    "RuleCritic",
     "TemplateRenderer",
     "ToolChooser",
     "ground",
 ]
+Checks = RuleCritic  # OLD

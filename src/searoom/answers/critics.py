@@ -48,7 +48,7 @@ class Critic(Protocol):
         """A critique, or `None` for no opinion. A structured answer is given as JSON."""
 
 
-class Checks:
+class RuleCritic:
     """Checks in code. It finds faults but cannot vouch for an answer, so it has no opinion of a clean one.
 
     An empty answer is always `unanswered`.

@@ -37,7 +37,7 @@ class Evaluator(Reviewer):
     ) -> None:
         super().__init__(rounds, "rounds", MARK)
         if not critics or not all(callable(each) and not isinstance(each, type) for each in critics):
-            raise UsageError("Evaluator takes critics, such as Evaluator(Checks(...), ModelCritic()).")
+            raise UsageError("Evaluator takes critics, such as Evaluator(RuleCritic(...), ModelCritic()).")
         for resort in (exhausted, on_failure):
             if resort not in get_args(Resort):
                 raise UsageError(f'An evaluator cannot "{resort}".{suggest(str(resort), get_args(Resort))}')

@@ -35,7 +35,7 @@ class Grounded(Reviewer):
     Args:
         renderer: What words the answer. By default the planner's words stand, and it redoes them itself.
         template: What answers when no grounded answer can be had; usually a `TemplateRenderer`.
-        redos: How many more tries an ungrounded answer gets.
+        rounds: How many more tries an ungrounded answer gets.
         apology: The answer when the template has none either. With `None`, the run fails.
     """
 
@@ -46,10 +46,10 @@ class Grounded(Reviewer):
         renderer: Renderer | None = None,
         *,
         template: Renderer | None = None,
-        redos: int = 1,
+        rounds: int = 1,
         apology: str | None = APOLOGY,
     ) -> None:
-        super().__init__(redos, "redos", MARK)
+        super().__init__(rounds, "rounds", MARK)
         for part in (renderer, template):
             if part is not None and not callable(part):
                 raise UsageError(

@@ -37,7 +37,7 @@ class Guardrails(Middleware):
     Args:
         input: For the first message, steering, and answers to questions.
         arguments: For each call, before the policy.
-        results: For what each call returns.
+        result: For what each call returns.
         output: For the answer, and questions to the user. With any, text does not stream.
         redact: Detectors. What they find becomes a placeholder at every stage, before any guard sees it.
         timeout: Seconds for each guard.
@@ -51,12 +51,12 @@ class Guardrails(Middleware):
         *,
         input: Sequence[Guard] = (),
         arguments: Sequence[Guard] = (),
-        results: Sequence[Guard] = (),
+        result: Sequence[Guard] = (),
         output: Sequence[Guard] = (),
         redact: Sequence[Detector] = (),
         timeout: float = 120.0,
     ) -> None:
-        stages = {"input": input, "arguments": arguments, "results": results, "output": output}
+        stages = {"input": input, "arguments": arguments, "result": result, "output": output}
         for name, parts in (*stages.items(), ("redact", redact)):
             if not isinstance(parts, list | tuple) or any(
                 isinstance(p, type) or not callable(p) for p in parts
@@ -69,7 +69,7 @@ class Guardrails(Middleware):
         self.guards: dict[Stage, Sequence[Guard]] = {
             "input": input,
             "arguments": arguments,
-            "result": results,
+            "result": result,
             "output": output,
         }
         self.detectors, self.timeout = tuple(redact), timeout

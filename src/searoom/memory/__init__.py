@@ -2,17 +2,17 @@
 
 from searoom.journal.erase import forget, prune
 from searoom.memory.embedders import Embedder, LocalEmbedder, ProviderEmbedder
-from searoom.memory.facts import Fact
+from searoom.memory.entries import MemoryEntry
 from searoom.memory.middleware import Memory
 from searoom.memory.store import Memories
 from searoom.memory.summarisers import ModelSummariser, RuleSummariser, Summariser
 
 __all__ = [
     "Embedder",
-    "Fact",
     "LocalEmbedder",
     "Memories",
     "Memory",
+    "MemoryEntry",
     "ModelSummariser",
     "ProviderEmbedder",
     "RuleSummariser",
@@ -20,3 +20,4 @@ __all__ = [
     "forget",
     "prune",
 ]
+Fact = MemoryEntry  # OLD

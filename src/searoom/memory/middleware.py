@@ -19,7 +19,7 @@ from searoom.core.offload import resolved
 from searoom.core.secrets import describe, scrub
 from searoom.core.values import Args, as_text
 from searoom.memory.embedders import Embedder
-from searoom.memory.facts import KINDS, Fact
+from searoom.memory.entries import KINDS, MemoryEntry
 from searoom.memory.store import Memories
 from searoom.memory.summarisers import RuleSummariser, Summariser
 
@@ -36,7 +36,7 @@ class Memory(Middleware):
         summariser: Chooses what to keep. If it fails, the words wait in the store for another try.
         embedder: Adds search by meaning. If it fails, search goes by words alone.
         limit: How many facts the planner is shown.
-        scope: In place of the agent's name, for agents that share their memories.
+        agent: The name to keep memories under, for agents that share theirs. The default is the agent's own.
     """
 
     order = -15
@@ -47,7 +47,7 @@ class Memory(Middleware):
         *,
         embedder: Embedder | None = None,
         limit: int = 12,
-        scope: str | None = None,
+        agent: str | None = None,
     ) -> None:
         for name, part in (("summariser", summariser), ("embedder", embedder)):
             if part is not None and (isinstance(part, type) or not callable(part)):
@@ -57,11 +57,11 @@ class Memory(Middleware):
         if not isinstance(limit, int) or not 0 < limit <= 1000:
             raise UsageError(f"Memory(limit={limit!r}): give a whole number from 1 to 1,000.")
         self.summariser, self.embedder = summariser or RuleSummariser(), embedder
-        self.limit, self.scope = limit, scope
+        self.limit, self.agent = limit, agent
 
     def of(self, run: RunHandle) -> Memories:
         """The memories of a run's user. A tool has its run as `ctx.handle`."""
-        return Memories(run.journal, run.user, self.scope or run.agent.name, self.embedder)
+        return Memories(run.journal, run.user, self.agent or run.agent.name, self.embedder)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         if heard := fresh(run.state):
@@ -97,7 +97,7 @@ class Memory(Middleware):
             for f in await self._relevant(run, query, self.limit)
         ]
 
-    async def _relevant(self, run: RunHandle, query: str, limit: int) -> list[Fact]:
+    async def _relevant(self, run: RunHandle, query: str, limit: int) -> list[MemoryEntry]:
         """Constraints hold whatever is asked, so they come first; then matches; then the newest."""
         store = self.of(run)
         by_kind = [await store.latest(limit + 1, kind=kind) for kind in KINDS]

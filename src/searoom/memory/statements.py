@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from searoom.context.terms import stem, words
-from searoom.memory.facts import Kind
+from searoom.memory.entries import Kind
 
 _I = r"(?:i|we)"
 _AM = r"(?:i am|i'?m|we are|we're)"

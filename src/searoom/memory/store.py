@@ -14,7 +14,7 @@ from searoom.core.values import clean, digest
 from searoom.journal import erase
 from searoom.memory import vectors, words
 from searoom.memory.embedders import Embedder
-from searoom.memory.facts import Fact, Kind
+from searoom.memory.entries import Kind, MemoryEntry
 
 BATCH = 128
 """How many memories one search embeds, if they have no vector or another model's."""
@@ -36,13 +36,13 @@ class Memories:
         self.user = (User(user) if isinstance(user, str) else user).id
         self.scope = digest([self.user, agent], 24)
 
-    async def add(self, *facts: Fact) -> list[Fact]:
+    async def add(self, *facts: MemoryEntry) -> list[MemoryEntry]:
         """Store facts in order. Each supersedes what it contradicts, but an untrusted one no trusted one."""
         await words.prepare(self.db)
         async with self.db.transaction(f"memory {self.scope}") as sql:
             return [await self._add(sql, fact) for fact in facts]
 
-    async def _add(self, sql: Sql, fact: Fact) -> Fact:
+    async def _add(self, sql: Sql, fact: MemoryEntry) -> MemoryEntry:
         text = " ".join(clean(fact.text).replace("\0", " ").split())
         # With no topic, a fact supersedes only its own repetition.
         topic = clean(fact.topic).replace("\0", " ").strip().lower()[:200] or "#" + digest(text.lower(), 16)
@@ -74,7 +74,7 @@ class Memories:
 
     async def latest(
         self, limit: int = 50, *, kind: Kind | None = None, superseded: bool = False
-    ) -> list[Fact]:
+    ) -> list[MemoryEntry]:
         """The newest first."""
         condition = "user_id = ? AND scope = ?" if superseded else _LIVE
         params = [*[self.user] * superseded, self.scope, *filter(None, [kind])]
@@ -85,7 +85,7 @@ class Memories:
         )
         return list(map(_fact, rows))
 
-    async def search(self, query: str, limit: int = 10) -> list[Fact]:
+    async def search(self, query: str, limit: int = 10) -> list[MemoryEntry]:
         """The best first, by the sum of reciprocal ranks from words and from meaning."""
         query, pool = clean(query), max(_checked(limit, MAX_LIMIT), _POOL)
         rankings = [await words.ranked(self.db, self.scope, query, 20 * pool)]
@@ -94,10 +94,10 @@ class Memories:
             await self._catch_up(model)
             near = await vectors.nearest(self.db, self._space(model), vector, pool)
             rankings.append([key for key, cosine in near if cosine >= _RELATED])
-        found: dict[int, Fact] = {}
+        found: dict[int, MemoryEntry] = {}
         scores: dict[int, float] = {}
         for keys in rankings:
-            live: list[Fact] = []
+            live: list[MemoryEntry] = []
             while keys and len(live) < pool:
                 live, keys = live + await self._get(self.db, keys[:pool]), keys[pool:]
             for rank, fact in enumerate(live):
@@ -154,7 +154,7 @@ class Memories:
     def _space(self, model: str) -> str:
         return digest([self.scope, model], 24)
 
-    async def _get(self, sql: Sql, keys: Sequence[int]) -> list[Fact]:
+    async def _get(self, sql: Sql, keys: Sequence[int]) -> list[MemoryEntry]:
         """Those that are in this scope and not superseded, in the order given."""
         if not keys:
             return []
@@ -164,9 +164,9 @@ class Memories:
         return [found[key] for key in keys if key in found and found[key].superseded_by is None]
 
 
-def _fact(row: Row) -> Fact:
+def _fact(row: Row) -> MemoryEntry:
     text, kind, topic, untrusted, source, key, agent, created, superseded_by = row
-    return Fact(
+    return MemoryEntry(
         *(text, kind, "" if topic.startswith("#") else topic),
         untrusted=bool(untrusted),
         source=source,

@@ -10,7 +10,7 @@ from searoom.core.errors import ModelError, UsageError
 from searoom.core.middleware import RunHandle
 from searoom.core.model import Model
 from searoom.core.values import as_text
-from searoom.memory.facts import KINDS, Fact
+from searoom.memory.entries import KINDS, MemoryEntry
 from searoom.memory.statements import clauses, contradicts, read, topic
 
 PROMPT = """\
@@ -45,21 +45,25 @@ MAX_READ = 20_000
 
 
 class Summariser(Protocol):
-    async def __call__(self, run: RunHandle, said: str, known: Sequence[Fact]) -> Sequence[Fact] | None:
+    async def __call__(
+        self, run: RunHandle, said: str, known: Sequence[MemoryEntry]
+    ) -> Sequence[MemoryEntry] | None:
         """What to keep of `said`, given the `known` facts that may bear on it; `None` if unsure."""
 
 
 class RuleSummariser:
     """Keeps the English sentences in which users speak of themselves, word for word. Else it is unsure."""
 
-    async def __call__(self, run: RunHandle, said: str, known: Sequence[Fact]) -> Sequence[Fact] | None:
-        facts: list[Fact] = []
+    async def __call__(
+        self, run: RunHandle, said: str, known: Sequence[MemoryEntry]
+    ) -> Sequence[MemoryEntry] | None:
+        facts: list[MemoryEntry] = []
         for clause in clauses(_ends(said)):
             kind, subject = read(clause)
             if kind and subject and len(facts) < MAX_FACTS:
                 replaces = [old.id for old in known if contradicts(clause, old.text)]
                 facts = [each for each in facts if not contradicts(clause, each.text)]
-                facts.append(Fact(clause, kind, topic(clause), replaces=replaces))
+                facts.append(MemoryEntry(clause, kind, topic(clause), replaces=replaces))
         return facts or None
 
 
@@ -69,7 +73,9 @@ class ModelSummariser:
     def __init__(self, model: Model | str | None = None, *, prompt: str = PROMPT) -> None:
         self.model, self.prompt = model, prompt
 
-    async def __call__(self, run: RunHandle, said: str, known: Sequence[Fact]) -> Sequence[Fact] | None:
+    async def __call__(
+        self, run: RunHandle, said: str, known: Sequence[MemoryEntry]
+    ) -> Sequence[MemoryEntry] | None:
         notes = [{"id": each.id, "text": each.text} for each in known if not each.untrusted]
         history = run.state.transcript.messages[-3:]
         # "The second one" means nothing without it. But it may repeat what an outsider wrote.
@@ -84,7 +90,7 @@ class ModelSummariser:
         ids, untrusted = {each["id"] for each in notes}, bool(asked and run.state.trail.untrusted)
         try:
             return [
-                Fact(
+                MemoryEntry(
                     item["text"],
                     item["kind"],
                     replaces=[int(key) for key in item.get("replaces", ()) if key in ids],

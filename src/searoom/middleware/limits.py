@@ -24,8 +24,8 @@ class RateLimit(Middleware):
     """Makes calls wait, first come first served, so that they stay within a provider's limits.
 
     Args:
-        requests: How many may start in any `per` seconds. Each retry counts.
-        tokens: No call starts while those that ended in the last `per` seconds have used this many.
+        requests: How many may start in any `window` seconds. Each retry counts.
+        tokens: No call starts while those that ended in the last `window` seconds have used this many.
         concurrency: How many may be under way at once.
         model: A name or glob, such as `"openai:*"`.
         tool: A name or glob. With it, the limit is on calls to these tools instead of on models.
@@ -38,17 +38,17 @@ class RateLimit(Middleware):
         *,
         requests: int | None = None,
         tokens: int | None = None,
-        per: float = 60,
+        window: float = 60,
         concurrency: int | None = None,
         model: str = "*",
         tool: str = "",
     ) -> None:
         at_least(1, self, requests=requests, tokens=tokens, concurrency=concurrency)
-        at_least(0.001, self, per=per)
+        at_least(0.001, self, window=window)
         if not (requests or concurrency or (tokens and not tool)):
             raise UsageError("RateLimit needs requests= or concurrency=, or for models, tokens=.")
         self.model, self.tool = model, tool
-        self._requests, self._tokens = _Window(requests, per), _Window(tokens, per)
+        self._requests, self._tokens = _Window(requests, window), _Window(tokens, window)
         self._door, self._places = _Places(1), _Places(concurrency)
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
@@ -82,17 +82,17 @@ class RateLimit(Middleware):
 
 
 class _Window:
-    """What was spent in the last `per` seconds."""
+    """What was spent in the last `window` seconds."""
 
-    def __init__(self, limit: int | None, per: float) -> None:
-        self.limit, self.per, self.total = limit, per, 0
+    def __init__(self, limit: int | None, window: float) -> None:
+        self.limit, self.window, self.total = limit, window, 0
         self.spent: deque[tuple[float, int]] = deque()
         self.lock = threading.Lock()
 
     def spend(self, amount: int) -> None:
         if self.limit:
             with self.lock:
-                self.spent.append((time.monotonic() + self.per, amount))
+                self.spent.append((time.monotonic() + self.window, amount))
                 self.total += amount
 
     def wait(self) -> float:

@@ -12,7 +12,6 @@ __all__ = [
     "GoalPlanner",
     "HierarchicalPlanner",
     "HybridPlanner",
-    "LoopGuard",
     "ModelPlanner",
     "PlanStep",
     "QueuePlanner",
@@ -36,7 +35,6 @@ if TYPE_CHECKING:
     from searoom.planners.guiding import FromModel
     from searoom.planners.hierarchical import HierarchicalPlanner
     from searoom.planners.hybrid import HybridPlanner
-    from searoom.planners.loops import LoopGuard
     from searoom.planners.model import ModelPlanner
     from searoom.planners.plans import PlanStep, Revision, Situation
     from searoom.planners.queue import QueuePlanner

@@ -13,8 +13,8 @@ from searoom.core.offload import resolved
 from searoom.core.state import Step
 from searoom.core.trail import CallRecord
 from searoom.core.values import canonical
+from searoom.middleware.loops import DELIBERATE, account
 from searoom.planners.consulting import Consultant, Unusable, counted, heard, tools_of, worked
-from searoom.planners.loops import DELIBERATE, account
 from searoom.planners.model import ModelPlanner
 
 NAME = "adaptive"

@@ -48,6 +48,7 @@ class Consultant:
     role: str
     prompt: str
     model: Model | str | None = None
+    settings: Mapping[str, Json] | None = None
 
     async def ask(
         self,
@@ -72,14 +73,20 @@ class Consultant:
         check: Callable[[T], str | None] | None = None,
     ) -> Advice[T]:
         """A reply that is malformed, or that `check` finds a fault in, is sent back with the reason."""
-        kind, faults = shape_of(shape), list[str]()
-        system = paragraphs(system, f"Reply with JSON of this shape: {as_text(kind.schema)}")
+        kind, faults = None if shape is str else shape_of(shape), list[str]()
+        if schema := kind.schema if kind else None:
+            system = paragraphs(system, f"Reply with JSON of this shape: {as_text(schema)}")
         for _ in range(ATTEMPTS):
             reply = await context.generate(
-                messages, role=self.role, model=self.model, system=system, schema=kind.schema
+                messages,
+                role=self.role,
+                model=self.model,
+                system=system,
+                schema=schema,
+                settings=self.settings,
             )
             try:
-                value: T = kind.parse(reply.text)
+                value: Any = kind.parse(reply.text) if kind else reply.text
                 fault = check(value) if check else None
             except ToolError as error:
                 fault = str(error).partition(" Answer with JSON")[0]

@@ -14,7 +14,7 @@ from searoom.core.offload import resolved
 from searoom.core.state import Step
 from searoom.core.values import Json, as_text, shorten
 from searoom.planners.guiding import FromModel, unfenced
-from searoom.search import Belief, Probe, Reject
+from searoom.search import Belief, Drop, Probe
 
 NAME = "diagnose"
 UNCLEAR = "unclear"
@@ -54,8 +54,8 @@ class DiagnosisPlanner:
                 evidence.append(f"{probe.name} -> {outcome or 'nothing clear'}")
                 try:
                     belief = belief.update(probe, outcome) if outcome else belief
-                except Reject as reject:
-                    return _give_up(context, str(reject), evidence)
+                except Drop as drop:
+                    return _give_up(context, str(drop), evidence)
         leaders = sorted(belief.probabilities.items(), key=lambda each: -each[1])[:5]
         evidence.append(standing := "Belief: " + ", ".join(f"{name} {p:.0%}" for name, p in leaders) + ".")
         best, chance = belief.best

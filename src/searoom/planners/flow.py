@@ -10,19 +10,24 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar, overload
+from random import Random
+from typing import Any, Literal
+
+from typing_extensions import TypeVar
 
 from searoom.core.agent import AgentSpec
 from searoom.core.context import Context
 from searoom.core.errors import UsageError
 from searoom.core.messages import Call
 from searoom.core.model import Model
+from searoom.core.people import User
 from searoom.core.tools import Tool
-from searoom.core.values import Json, jsonable
-from searoom.planners.consulting import name_of, shape_of
+from searoom.core.values import Args, Json, jsonable, merge
+from searoom.planners.consulting import Consultant, name_of, shape_of
 
 T = TypeVar("T")
-Kind = Literal["call", "generate", "ask", "recall"]
+Reply = TypeVar("Reply", default=str)
+Kind = Literal["call", "generate", "ask", "recall", "sleep"]
 Steps = Generator[list["Want"], None, Any]
 
 
@@ -91,61 +96,85 @@ class _Parallel:
 class Flow:
     """A workflow's way to tools, models, agents and the user. Each result is journaled."""
 
+    message: str
+    """The message that started the run."""
+    user: User
+    """Whose run it is."""
+    random: Random
+    """A generator that gives the same numbers in a rerun."""
+    has_model: bool
+    """Whether the agent has a model for `generate` to use."""
+    goal: str
+    """What the next steps are for, which you set and `explain` shows."""
+
     def __init__(self, context: Context, agents: Mapping[int, Tool]) -> None:
-        self.message = context.goal
-        """The message that started the run."""
-        self.user = context.user
-        self.random = context.random("workflow")
-        """A `random.Random` that gives the same numbers in a rerun."""
-        self.goal = ""
-        """Set this to say what the next steps are for. `explain` shows it."""
+        self.message, self.user, self.goal = context.goal, context.user, ""
+        self.random, self.has_model = context.random("workflow"), context.has_model
         self._context, self._agents = context, agents
         self._moving = self._paused = False
+        self._patches: list[Args] = []
+        """The changes to the notes that no recorded step has carried yet."""
 
     async def call(self, tool: Tool | Callable[..., Any] | str, /, **args: Any) -> Json:
-        """Call one of the agent's tools through the gate. Raises `ToolError` if it is denied or fails."""
+        """Call `tool`, one of the agent's, with `args`. Raises `ToolError` if it is denied or fails."""
         name, args = name_of(tool), jsonable(args)
         return await Want(self, "call", [name, args], Call(name, args))
 
-    @overload
-    async def generate(self, prompt: str, *, model: Model | str | None = ..., role: str = ...) -> str: ...
-    @overload
     async def generate(
-        self, prompt: str, *, output: type[T], model: Model | str | None = ..., role: str = ...
-    ) -> T: ...
-    async def generate(
-        self, prompt: str, *, output: Any = str, model: Model | str | None = None, role: str = "workflow"
-    ) -> Any:
-        """Ask a model, which sees the agent's instructions and this prompt, and has no tools.
+        self,
+        prompt: str,
+        *,
+        output: type[Reply] = str,  # type: ignore[assignment]
+        check: Callable[[Reply], str | None] | None = None,
+        model: Model | str | None = None,
+        role: str = "workflow",
+        settings: Mapping[str, Json] | None = None,
+    ) -> Reply:
+        """Ask a model, which sees the agent's instructions and has no tools.
 
-        A reply that is not a valid `output` is sent back. Raises `ToolError` if the third is no better.
+        A reply that is invalid or fails the check is sent back. Raises `ToolError` if the third is no better.
+
+        Args:
+            prompt: All that it is told, beside the instructions.
+            output: The type that the reply is validated as.
+            check: A function of the reply that says what is wrong with it, or returns `None`.
+            model: The default is the agent's.
+            role: What the call is counted under in `explain`.
+            settings: Such as `max_tokens` and `temperature`.
         """
         kind = None if output is str else shape_of(output)
-        said = await Want(self, "generate", jsonable(prompt), (output, model, role))
+        how = Consultant(role, "", model, settings), output, check
+        said: Reply = await Want(self, "generate", jsonable(prompt), how)
         return kind.parse(said) if kind else said
 
     async def run(self, agent: AgentSpec[T], message: str) -> T:
-        """Hand over to an agent with its own tools, as a child run. Raises `ToolError` if that fails."""
+        """Give `message` to `agent`, in a child run with its own tools. Raises `ToolError` if that fails."""
         if id(agent) not in self._agents:
             raise UsageError(f"The workflow runs {agent!r}. List it in WorkflowPlanner(..., agents=[...]).")
         output: T = await self.call(self._agents[id(agent)], message=message)
         return agent.output.parse(output) if agent.output else output
 
     async def ask(self, question: str) -> str:
-        """Put a question to the user. The run waits, and needs no process meanwhile."""
+        """Put `question` to the user. The run waits, and needs no process meanwhile."""
         reply: str = await Want(self, "ask", jsonable(question))
         return reply
 
     async def gather(self, *branches: Awaitable[Any], return_exceptions: bool = False) -> list[Any]:
-        """Run branches side by side. All of them finish before the first one's error is raised."""
+        """Run `branches` side by side, and list their results.
+
+        All of them finish before the first one's error is raised, or with `return_exceptions` is listed.
+        """
         results, errors = await _Parallel({n: each.__await__() for n, each in enumerate(branches)})
         if errors and not return_exceptions:
             raise errors[min(errors)]
         return list(results)
 
     async def recall(self, look_up: Callable[[], Any], *, untrusted: bool = False) -> Json:
-        """Call a sync or async function that changes nothing, and get its recorded value in a rerun."""
-        return await Want(self, "recall", None, (look_up, untrusted))
+        """Call `look_up`, a sync or async function that changes nothing. A rerun gets the recorded value.
+
+        Say `untrusted` if outsiders may have written that value.
+        """
+        return await Want(self, "recall", "", (look_up, untrusted))
 
     async def now(self) -> float:
         """The Unix time."""
@@ -155,7 +184,22 @@ class Flow:
         """The latest thing that a person said: the message, an answer, or steering."""
         return str(await self.recall(lambda: self._context.message))
 
+    async def notes(self, name: str) -> Json:
+        """The run's note called `name`, such as `"memories"` or one that a tool made, or else `None`."""
+
+        def current() -> Json:
+            notes = {name: jsonable(self._context.notes.get(name))}
+            for patch in self._patches:
+                merge(notes, patch)
+            return notes.get(name)
+
+        return await self.recall(current)
+
+    def note(self, changes: Mapping[str, Json]) -> None:
+        """Change the run's notes with `changes`, a merge patch that is recorded with the next step."""
+        self._patches.append(jsonable(changes))
+
     async def sleep(self, seconds: float) -> None:
-        """Pause, and so say that the next call is meant even if it is a repeat, as in polling."""
-        await self.recall(lambda: asyncio.sleep(seconds))
+        """Pause for `seconds`, and so say that the next call is meant even if it repeats, as in polling."""
+        await Want(self, "sleep", "", (lambda: asyncio.sleep(seconds), False))
         self._paused = True

@@ -23,7 +23,7 @@ from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.values import Args, Json, as_text, canonical, digest, jsonable
 from searoom.planners.consulting import paragraphs, tool_list
-from searoom.search import Problem, Reject
+from searoom.search import Drop, Problem
 
 PROMPTS = {
     "proposer": "List up to five different actions, each of which could be the very next one. Best first.",
@@ -141,7 +141,7 @@ class Guide:
         shape = _prediction(state.__class__)
         reply = await self.ask("world_model", self.problem.step, shape, {"State": state, "Action": action})
         if not reply.possible or reply.state is None:
-            raise Reject(reply.reason or "The world model predicts that it cannot be done.")
+            raise Drop(reply.reason or "The world model predicts that it cannot be done.")
         return state | reply.state if isinstance(state, dict) else reply.state
 
     async def ask(self, role: str, source: FromModel | Any, shape: type[BaseModel], facts: Args) -> Any:
@@ -171,4 +171,4 @@ class Guide:
                 first = error.errors()[0]
                 fault = f"{'.'.join(map(str, first['loc'])) or 'reply'}: {first['msg']}"
             messages = [*messages, Message("assistant", reply.text), Message("user", f"Try again. {fault}")]
-        raise Reject(f"The {role.replace('_', ' ')}'s reply was malformed twice. {fault}")
+        raise Drop(f"The {role.replace('_', ' ')}'s reply was malformed twice. {fault}")

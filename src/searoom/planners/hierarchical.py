@@ -20,8 +20,8 @@ from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text, jsonable, shorten
+from searoom.middleware.loops import show
 from searoom.planners.consulting import ATTEMPTS, Consultant, Unusable, counted, grounded, misfit, worked
-from searoom.planners.loops import show
 
 NAME = "hierarchy"
 DEEPEST = 50

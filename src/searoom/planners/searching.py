@@ -16,7 +16,7 @@ from searoom.core.trail import CallRecord
 from searoom.core.values import as_text, digest, shorten
 from searoom.planners.consulting import heard, misfit, worked
 from searoom.planners.guiding import FromModel, Guide, plain
-from searoom.search import Limits, Problem, Reject, SearchResult, best_first, repair
+from searoom.search import Drop, Problem, SearchBudget, SearchResult, best_first, repair
 from searoom.search.problem import brief
 
 NAME = "search"
@@ -36,7 +36,7 @@ class SearchPlanner:
         *,
         algorithm: Callable[..., Awaitable[SearchResult[Any, Any]]] | None = None,
         draft: FromModel | None = None,
-        limits: Limits | None = None,
+        budget: SearchBudget | None = None,
         replans: int = 3,
         observed: bool | None = None,
         answer: Callable[[Any, Context], Any] | None = None,
@@ -56,7 +56,7 @@ class SearchPlanner:
         if observed and isinstance(problem, Problem):
             raise UsageError("A fixed Problem observes nothing. Pass a function that reads the world.")
         self.observed = observed
-        self.limits = limits or Limits(calls=100)
+        self.budget = budget or SearchBudget(calls=100)
 
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
@@ -91,8 +91,8 @@ class SearchPlanner:
             spent, unseen = spent + futile, [record for record in unseen if record.status == "dry"]
         try:
             problem = await _caught_up(context, guide.bound(), unseen)
-        except Reject as reject:
-            return NoPlan(f"The world model cannot follow what has been done: {reject}", by=NAME)
+        except Drop as drop:
+            return NoPlan(f"The world model cannot follow what has been done: {drop}", by=NAME)
         problem = dataclasses.replace(problem, step=partial(_guarded, context, problem, spent))
         if unseen:
             evidence.append("The present state is predicted from the calls that were made, and not observed.")
@@ -101,7 +101,7 @@ class SearchPlanner:
         draft = []
         if self.draft:
             draft.append(await self._draft(guide, problem, evidence))
-        result = await self.algorithm(problem, *draft, limits=self.limits)
+        result = await self.algorithm(problem, *draft, budget=self.budget)
         grounds: dict[str, Any] = {"by": NAME, "evidence": [*evidence, *_account(result)]}
         if isinstance(given.step, FromModel):
             grounds["evidence"].append("The states are a model's predictions.")
@@ -131,8 +131,8 @@ class SearchPlanner:
             return []
         try:
             return await guide.actions("planner", self.draft, problem.start)
-        except Reject as reject:
-            evidence.append(f"There was no draft. {reject}")
+        except Drop as drop:
+            evidence.append(f"There was no draft. {drop}")
             return []
 
     async def _conclude(
@@ -185,7 +185,7 @@ async def _caught_up(
     state = problem.start
     for call in (_as_run(context, record) for record in unseen):
         if (state := await resolved(problem.step(state, call))) is None:
-            raise Reject(f"It gave no state after {brief(call)}.")
+            raise Drop(f"It gave no state after {brief(call)}.")
     return dataclasses.replace(problem, start=state)
 
 
@@ -196,11 +196,11 @@ def _guarded(
     if isinstance(action, Call):
         args = plain(action.args)
         if any((record.tool, record.call.args) == (action.tool, args) for record in spent):
-            raise Reject("It has been tried, and failed, was denied or changed nothing.")
+            raise Drop("It has been tried, and failed, was denied or changed nothing.")
         # Checking arguments is slow, and those that `actions` lists were written by code.
         listed = problem.actions and any(tool.name == action.tool for tool in context.tools)
         if not listed and (fault := misfit(context, Call(action.tool, args))):
-            raise Reject(fault)
+            raise Drop(fault)
     return problem.step(state, action)
 
 

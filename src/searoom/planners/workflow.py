@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from searoom.core.agent import AgentSpec
@@ -19,14 +21,16 @@ from searoom.core.errors import Diverged, ToolError, UsageError
 from searoom.core.messages import Message
 from searoom.core.state import Step
 from searoom.core.tools import Tool, ToolContext
-from searoom.core.values import Args, as_text, digest, jsonable, shorten
-from searoom.planners.consulting import Consultant, Unusable, worked
+from searoom.core.values import Args, Json, as_text, digest, jsonable, shorten
+from searoom.middleware.loops import show
+from searoom.planners.consulting import Unusable, worked
 from searoom.planners.flow import Flow, Steps, Want, advance
-from searoom.planners.loops import show
 from searoom.tools.define import tool
 
 WIDEST = 100
 """How many calls and model calls one step makes. Further branches take their turn after it."""
+LOOK_UPS = 100
+"""How many rounds of look-ups one step makes. The next, or a second sleep, takes a step of the budget."""
 
 
 class WorkflowPlanner:
@@ -36,6 +40,7 @@ class WorkflowPlanner:
     reach the world only through `flow`. If it then wants anything else than before, the run fails.
 
     Args:
+        function: Takes the `Flow`. It may also return an `Answer` or a `NoPlan`.
         agents: Those that it hands over to with `flow.run`.
     """
 
@@ -92,7 +97,8 @@ class _Live:
         self.read = len(context.steps)
 
     async def _move(self, context: Context) -> None:
-        while True:
+        sleeps = 0
+        for rounds in count():
             self.flow._moving = True
             try:
                 wants = advance(self.steps)
@@ -106,7 +112,9 @@ class _Live:
             if self.end:
                 self.wants, self.mark = [], ""
                 return
-            if not (recalls := [want for want in wants if want.kind == "recall"]):
+            recalls = [want for want in wants if want.kind in ("recall", "sleep")]
+            sleeps += any(want.kind == "sleep" for want in recalls)
+            if not recalls or sleeps > 1 or rounds == LOOK_UPS:
                 break
             first, self.recalls = self.recalls, self.recalls + len(recalls)
             await _together([self._recall(context, want, n) for n, want in enumerate(recalls, first)])
@@ -142,6 +150,7 @@ class _Live:
             want.error = ToolError(said["error"]) if "error" in said else None
         if self.wants[0].kind == "ask" and step.reply is not None:
             self.wants[0].done, self.wants[0].value = True, step.reply
+        self.flow._patches.clear()
         if calls:
             self.flow._paused = False
 
@@ -150,9 +159,10 @@ class _Live:
         if self.end:
             if last and isinstance(draft := last.decision, Answer) and draft.objection:
                 return NoPlan(f"The {self.name}'s output was sent back: {draft.objection}", by=self.name)
-            return self.end
+            return replace(self.end, notes=self._notes(context, self.end.notes))
         note: Args = {"wants": self.mark}
-        grounds: dict[str, Any] = {"by": self.name, "goal": self.flow.goal, "notes": {self.name: note}}
+        grounds: dict[str, Any] = {"by": self.name, "goal": self.flow.goal}
+        grounds["notes"] = self._notes(context, {self.name: note})
         if self.wants[0].kind == "ask":
             return Ask(self.wants[0].what, **grounds)
         calls, text = [want.how for want in self.wants if want.kind == "call"], ""
@@ -164,15 +174,28 @@ class _Live:
             grounds["progress"] = "unknown"
         return Act(calls, text, **grounds)
 
+    def _notes(self, context: Context, own: Mapping[str, Json]) -> Args:
+        """One patch with the effect of all those that the function has made since the last step."""
+        patch: Args = {}
+        for changes in self.flow._patches:
+            patch = _then(patch, changes, context.notes)
+        return patch | dict(own)
+
+
+def _then(first: Json, second: Json, old: Json) -> Json:
+    """Two merge patches as one. Where the first replaces an object, the fields that it had must still go."""
+    if not isinstance(second, dict):
+        return second
+    old = old if isinstance(old, Mapping) else {}
+    first = first if isinstance(first, dict) else dict.fromkeys(old)
+    return first | {name: _then(first.get(name, {}), part, old.get(name)) for name, part in second.items()}
+
 
 async def _generate(context: Context, want: Want) -> Args:
-    output, model, role = want.how
-    if output is str:
-        reply = await context.generate(want.what, role=role, model=model, system=context.instructions)
-        return {"text": reply.text}
+    consultant, output, check = want.how
     try:
         messages = [Message("user", want.what)]
-        advice = await Consultant(role, "", model).typed(context, output, messages, context.instructions)
+        advice = await consultant.typed(context, output, messages, context.instructions, check)
     except Unusable as error:
         return {"error": str(error)}
     return {"text": advice.text}

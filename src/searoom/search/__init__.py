@@ -2,10 +2,10 @@
 
 from searoom.search.belief import Belief, Probe
 from searoom.search.constraints import ConstraintProblem
-from searoom.search.decomposition import Conflict, coordinate
+from searoom.search.decomposition import Conflict, Coordination, coordinate
 from searoom.search.frontier import beam, best_first
 from searoom.search.montecarlo import mcts
-from searoom.search.problem import Limits, Problem, Reject, SearchResult
+from searoom.search.problem import Drop, Problem, SearchBudget, SearchResult
 from searoom.search.repairing import repair
 from searoom.search.solver import Solution, solve
 
@@ -13,10 +13,11 @@ __all__ = [
     "Belief",
     "Conflict",
     "ConstraintProblem",
-    "Limits",
+    "Coordination",
+    "Drop",
     "Probe",
     "Problem",
-    "Reject",
+    "SearchBudget",
     "SearchResult",
     "Solution",
     "beam",
@@ -26,3 +27,4 @@ __all__ = [
     "repair",
     "solve",
 ]
+Limits = SearchBudget  # OLD

@@ -8,7 +8,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import Any
 
 from searoom.core.errors import UsageError, suggest
-from searoom.search.problem import Reject, at_least, brief
+from searoom.search.problem import Drop, at_least, brief
 
 
 @dataclass(frozen=True)
@@ -75,13 +75,13 @@ class Belief:
         return _bits(self._chances.values())
 
     def update(self, probe: Probe, outcome: str) -> Belief:
-        """The belief after an observation, by Bayes' rule. Raises `Reject` if no hypothesis allows it."""
+        """The belief after an observation, by Bayes' rule. Raises `Drop` if no hypothesis allows it."""
         if outcome not in probe.outcomes:
             hint = suggest(str(outcome), probe.outcomes)
             raise UsageError(f'Probe "{probe.name}" has no outcome {brief(outcome)}.{hint}')
         joint = self._joint(probe, outcome)
         if not any(joint.values()):
-            raise Reject(f'No remaining hypothesis explains "{outcome}" from "{probe.name}".')
+            raise Drop(f'No remaining hypothesis explains "{outcome}" from "{probe.name}".')
         return Belief(joint)
 
     def gain(self, probe: Probe) -> float:

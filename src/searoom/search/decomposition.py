@@ -14,7 +14,7 @@ from typing import Any, Generic
 from searoom.core.errors import UsageError, suggest
 from searoom.core.offload import resolved
 from searoom.search.frontier import best_first
-from searoom.search.problem import Limits, Problem, Reject, SearchResult, Soon, T, brief, canonical
+from searoom.search.problem import Drop, Problem, SearchBudget, SearchResult, Soon, T, brief, canonical
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Conflict:
 
 
 @dataclass(frozen=True)
-class Draft(Generic[T]):
+class Coordination(Generic[T]):
     """Every part's solution, and what still conflicts."""
 
     solutions: dict[str, T]
@@ -46,15 +46,15 @@ class Coordinator(Generic[T]):
         self.answers: dict[Hashable, T | None] = {}
         self.ignored: str | None = None
 
-    def moves(self, draft: Draft[T]) -> list[tuple[str, Conflict] | None]:
+    def moves(self, draft: Coordination[T]) -> list[tuple[str, Conflict] | None]:
         if not draft.solutions:
-            return [None]  # the first round is a step too, so that the limits cover it
+            return [None]  # the first round is a step too, so that the budget covers it
         return [(name, draft.conflicts[0]) for name in draft.conflicts[0].parts]
 
-    async def step(self, draft: Draft[T], move: tuple[str, Conflict] | None) -> Draft[T]:
+    async def step(self, draft: Coordination[T], move: tuple[str, Conflict] | None) -> Coordination[T]:
         if move and move in draft.sent:
             self.ignored = f'"{move[0]}" kept a conflict that was sent back to it: {move[1].reason}'
-            raise Reject(self.ignored)
+            raise Drop(self.ignored)
         sent = (*draft.sent, move) if move else ()
         names = [move[0]] if move else list(self.parts)
         answers = await asyncio.gather(*(self.solve(name, sent) for name in names), return_exceptions=True)
@@ -63,7 +63,7 @@ class Coordinator(Generic[T]):
             if isinstance(answer, BaseException):
                 raise answer
             solutions[name] = answer
-        return Draft(solutions, await self.check(solutions), sent)
+        return Coordination(solutions, await self.check(solutions), sent)
 
     async def solve(self, name: str, sent: Sequence[tuple[str, Conflict]]) -> T:
         conflicts = [conflict for part, conflict in sent if part == name]
@@ -71,7 +71,7 @@ class Coordinator(Generic[T]):
             self.answers[key] = await resolved(self.parts[name](conflicts))
         if (answer := self.answers[key]) is None:
             avoiding = " that avoids: " + "; ".join(each.reason for each in conflicts) if conflicts else "."
-            raise Reject(f'"{name}" has no solution{avoiding}')
+            raise Drop(f'"{name}" has no solution{avoiding}')
         return answer
 
     async def check(self, solutions: dict[str, T]) -> list[Conflict]:
@@ -92,8 +92,8 @@ async def coordinate(
     parts: Mapping[str, Callable[[list[Conflict]], Soon[T | None]]],
     shared: Callable[[dict[str, T]], Soon[Iterable[Conflict]]],
     *,
-    limits: Limits | None = None,
-) -> SearchResult[Draft[T], tuple[str, Conflict]]:
+    budget: SearchBudget | None = None,
+) -> SearchResult[Coordination[T], tuple[str, Conflict]]:
     """Find a solution for each part such that `shared` sees no conflict.
 
     A part is a function from the conflicts that it must avoid to its solution, or to `None` if it has none.
@@ -102,15 +102,15 @@ async def coordinate(
     if not parts:
         raise UsageError("There is nothing to coordinate. Pass at least one part.")
     coordinator = Coordinator(parts, shared)
-    problem: Problem[Draft[T], Any] = Problem(
-        start=Draft({}, [], ()),
+    problem: Problem[Coordination[T], Any] = Problem(
+        start=Coordination({}, [], ()),
         actions=coordinator.moves,
         step=coordinator.step,
         verify=lambda draft: bool(draft.solutions) and not draft.conflicts,
         heuristic=lambda draft: len(draft.conflicts) if draft.solutions else float("inf"),
         key=lambda draft: (bool(draft.solutions), _key(draft.sent)),
     )
-    result = await best_first(problem, weight=2, limits=limits or Limits(expansions=200))
+    result = await best_first(problem, weight=2, budget=budget or SearchBudget(expansions=200))
     result = dataclasses.replace(result, plan=result.plan[1:], cost=len(result.plan[1:]))
     if result.status != "no_solution":
         return result

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from searoom.search.problem import A, Limits, Problem, S, SearchResult, at_least
+from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult, at_least
 from searoom.search.space import Node, Space
 
 
@@ -56,7 +56,7 @@ class Frontier:
 
 
 async def best_first(
-    problem: Problem[S, A], *, weight: float = 1, batch: int = 1, limits: Limits | None = None
+    problem: Problem[S, A], *, weight: float = 1, batch: int = 1, budget: SearchBudget | None = None
 ) -> SearchResult[S, A]:
     """Expand the state with the lowest `cost + weight * heuristic`, or else the one with the highest value.
 
@@ -64,7 +64,7 @@ async def best_first(
     and `math.inf` ignores the cost. `batch` states are expanded at once, which overlaps their async calls.
     """
     at_least("batch", batch, 1, whole=True)
-    space = Space(problem, limits, prefer="heuristic")
+    space = Space(problem, budget, prefer="heuristic")
     frontier = Frontier(space, weight)
 
     async def search() -> None:
@@ -78,10 +78,12 @@ async def best_first(
     return await space.run(search)
 
 
-async def beam(problem: Problem[S, A], *, width: int = 5, limits: Limits | None = None) -> SearchResult[S, A]:
+async def beam(
+    problem: Problem[S, A], *, width: int = 5, budget: SearchBudget | None = None
+) -> SearchResult[S, A]:
     """Go one step deeper at a time, and keep the `width` best states of each depth."""
     at_least("width", width, 1, whole=True)
-    space = Space(problem, limits, prefer="value")
+    space = Space(problem, budget, prefer="value")
 
     async def search() -> None:
         layer, kept = [space.root], {space.root}

@@ -7,7 +7,7 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from searoom.search.problem import A, Limits, Problem, S, SearchResult, at_least
+from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult, at_least
 from searoom.search.space import Node, Space
 
 
@@ -92,7 +92,7 @@ async def mcts(
     exploration: float = 0.5,
     rollout: int = 0,
     seed: int = 0,
-    limits: Limits | None = None,
+    budget: SearchBudget | None = None,
 ) -> SearchResult[S, A]:
     """Spend expansions on the branches that have scored best, and some on those that were tried least.
 
@@ -101,5 +101,5 @@ async def mcts(
     """
     at_least("exploration", exploration, 0)
     at_least("rollout", rollout, 0, whole=True)
-    space = Space(problem, limits, prefer="value")
+    space = Space(problem, budget, prefer="value")
     return await space.run(Tree(space, exploration, rollout, seed).search)

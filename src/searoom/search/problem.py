@@ -20,7 +20,7 @@ Soon: TypeAlias = T | Awaitable[T]
 Status = Literal["solved", "no_solution", "out_of_budget", "inconclusive"]
 
 
-class Reject(SearoomError):
+class Drop(SearoomError):
     """Raised by one of a problem's functions to drop an action or a score, with the reason."""
 
 
@@ -51,7 +51,7 @@ class Problem(Generic[S, A]):
 
     start: S
     step: Callable[[S, A], Soon[S]]
-    """The world model. Returns a new state, and raises `Reject` for an action that cannot be taken."""
+    """The world model. Returns a new state, and raises `Drop` for an action that cannot be taken."""
     verify: Callable[[S], Soon[bool]]
     """Whether a state is a solution. Nothing else can say so."""
     actions: Callable[[S], Soon[Iterable[A]]] | None = None
@@ -79,7 +79,7 @@ class Problem(Generic[S, A]):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Limits:
+class SearchBudget:
     """When a search stops. Only `seconds` can make two runs with one seed differ."""
 
     expansions: int = 10_000
@@ -94,7 +94,7 @@ class Limits:
         for each in dataclasses.fields(self):
             if (given := getattr(self, each.name)) is not None or each.default is not None:
                 least = 1 if each.name in ("states", "concurrency") else 0
-                at_least(f"Limits({each.name}=)", given, least, whole=each.name != "seconds")
+                at_least(f"SearchBudget({each.name}=)", given, least, whole=each.name != "seconds")
 
 
 @dataclass(frozen=True, kw_only=True)

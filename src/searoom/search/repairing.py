@@ -8,7 +8,7 @@ from typing import Any
 
 from searoom.core.errors import UsageError
 from searoom.search.frontier import Frontier
-from searoom.search.problem import A, Limits, Problem, S, SearchResult, brief, canonical
+from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult, brief, canonical
 from searoom.search.space import Edge, Node, Space
 
 MAX_DRAFT = 1000
@@ -81,7 +81,7 @@ async def repair(
     *,
     weight: float = 3,
     shorten: bool = True,
-    limits: Limits | None = None,
+    budget: SearchBudget | None = None,
 ) -> SearchResult[S, A]:
     """Turn a draft plan, such as a model's, into a verified one.
 
@@ -93,7 +93,7 @@ async def repair(
     steps = list(islice(draft, MAX_DRAFT + 1))
     if len(steps) > MAX_DRAFT:
         raise UsageError(f"A draft may have at most {MAX_DRAFT} steps. Repair it in parts.")
-    space = Space(problem, limits, prefer="heuristic")
+    space = Space(problem, budget, prefer="heuristic")
     work = Repair(space, steps, weight)
 
     async def search() -> None:

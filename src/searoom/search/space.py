@@ -20,10 +20,10 @@ from typing import Any, Generic, Literal
 from searoom.core.errors import UsageError
 from searoom.search.problem import (
     A,
-    Limits,
+    Drop,
     Problem,
-    Reject,
     S,
+    SearchBudget,
     SearchResult,
     Status,
     at_least,
@@ -51,7 +51,7 @@ class Node:
     score: float | None = None
     """Lower is better, whether it came from the heuristic or the value."""
     legal: dict[Hashable, Any] | None = None
-    tried: dict[Hashable, Edge | Reject] = field(default_factory=dict)
+    tried: dict[Hashable, Edge | Drop] = field(default_factory=dict)
     edges: list[Edge] | None = None
 
     def path(self) -> list[Edge]:
@@ -72,10 +72,10 @@ class Edge:
 
 class Space(Generic[S, A]):
     def __init__(
-        self, problem: Problem[S, A], limits: Limits | None, prefer: Literal["heuristic", "value"]
+        self, problem: Problem[S, A], budget: SearchBudget | None, prefer: Literal["heuristic", "value"]
     ) -> None:
         self.problem = problem
-        self.limits = limits or Limits()
+        self.budget = budget or SearchBudget()
         self.by_value = problem.value is not None and (prefer == "value" or problem.heuristic is None)
         self.scorer = problem.value if self.by_value else problem.heuristic
         self.root = Node(0, problem.start, cost=0)
@@ -90,7 +90,7 @@ class Space(Generic[S, A]):
     async def run(self, algorithm: Callable[[], Awaitable[None]]) -> SearchResult[S, A]:
         """Run an algorithm, which returns when it has a solution or nothing left to try."""
         try:
-            async with asyncio.timeout(self.limits.seconds) as clock:
+            async with asyncio.timeout(self.budget.seconds) as clock:
                 await self._verify([self.root])
                 if not self.goals:
                     await self.score([self.root])
@@ -100,13 +100,13 @@ class Space(Generic[S, A]):
         except TimeoutError:
             if not clock.expired():
                 raise
-            self.gap = "out_of_budget", f"Stopped after {self.limits.seconds:g} seconds."
+            self.gap = "out_of_budget", f"Stopped after {self.budget.seconds:g} seconds."
         return self._result()
 
     async def expand(self, nodes: Sequence[Node]) -> list[Edge]:
         """The edges that leave these states. Each counts as an expansion, also when it is known already."""
         nodes = [node for node in nodes if self._shallow(node)]
-        room = self.limits.expansions - self.expansions
+        room = self.budget.expansions - self.expansions
         now = nodes[:room]
         self.expansions += len(now)
         fresh = [node for node in now if node.edges is None]
@@ -122,16 +122,16 @@ class Space(Generic[S, A]):
         await self._breathe()
         return edges
 
-    async def attempt(self, node: Node, action: A) -> Edge | Reject:
+    async def attempt(self, node: Node, action: A) -> Edge | Drop:
         """Take one given action, or say why it cannot be taken."""
         await self._breathe()
         if not self._shallow(node):
-            return Reject("It is past the limit of depth.")
+            return Drop("It is past the limit of depth.")
         key = canonical(action)
         if key not in node.tried:
             await self._list([node])
             if node.legal is not None and key not in node.legal:
-                return Reject("It is not a legal action in this state.")
+                return Drop("It is not a legal action in this state.")
             await self._step([(node, key, node.legal[key] if node.legal else action)], report=False)
         if isinstance(outcome := node.tried[key], Edge):
             self._relax(outcome)
@@ -150,7 +150,7 @@ class Space(Generic[S, A]):
                 node.score = -float(score) if self.by_value else float(score)
             else:
                 node.score = math.inf
-                why = score if isinstance(score, Reject) else f"{brief(score)} is not a number."
+                why = score if isinstance(score, Drop) else f"{brief(score)} is not a number."
                 self.drop("a score", node, why)
 
     def drop(self, what: str, node: Node, reason: object) -> None:
@@ -172,14 +172,14 @@ class Space(Generic[S, A]):
         return node
 
     def _shallow(self, node: Node) -> bool:
-        if self.limits.depth is None or node.depth < self.limits.depth:
+        if self.budget.depth is None or node.depth < self.budget.depth:
             return True
-        self.gap = "out_of_budget", f"Nothing was found within {self.limits.depth} steps."
+        self.gap = "out_of_budget", f"Nothing was found within {self.budget.depth} steps."
         return False
 
     def _relax(self, edge: Edge) -> None:
         source, target = edge.source, edge.target
-        if source.cost + edge.cost < target.cost and source.depth != self.limits.depth:
+        if source.cost + edge.cost < target.cost and source.depth != self.budget.depth:
             target.cost, target.depth, target.via = source.cost + edge.cost, source.depth + 1, edge
 
     async def _list(self, nodes: list[Node]) -> None:
@@ -208,18 +208,18 @@ class Space(Generic[S, A]):
 
     def _keyed(self, node: Node, reply: Any) -> dict[Hashable, A]:
         if isinstance(reply, str | dict) or not hasattr(reply, "__iter__"):
-            why = reply if isinstance(reply, Reject) else f"{brief(reply)} is not a list of actions."
+            why = reply if isinstance(reply, Drop) else f"{brief(reply)} is not a list of actions."
             self.drop("a list of actions", node, why)
             self.gap = self.gap or ("inconclusive", "The actions of some states could not be listed.")
             return {}
         if isinstance(reply, set | frozenset):
             reply = sorted(reply, key=repr)
         try:
-            actions = list(islice(reply, self.limits.states + 1))
-        except Reject as reject:  # from a generator, which runs only now
-            return self._keyed(node, reject)
-        if len(actions) > self.limits.states:
-            raise Spent(f"One state has more than {self.limits.states} actions.")
+            actions = list(islice(reply, self.budget.states + 1))
+        except Drop as drop:  # from a generator, which runs only now
+            return self._keyed(node, drop)
+        if len(actions) > self.budget.states:
+            raise Spent(f"One state has more than {self.budget.states} actions.")
         return {canonical(action): action for action in actions}
 
     async def _step(self, moves: list[tuple[Node, Hashable, A]], *, report: bool = True) -> None:
@@ -227,13 +227,13 @@ class Space(Generic[S, A]):
         states = await self._call(self.problem.step, [(node.state, action) for node, _, action in moves])
         fresh: list[Node] = []
         for (node, key, action), state in zip(moves, states, strict=True):
-            if state is None or isinstance(state, Reject):
-                node.tried[key] = state or Reject("The world model gave no state for it.")
+            if state is None or isinstance(state, Drop):
+                node.tried[key] = state or Drop("The world model gave no state for it.")
                 if report:
                     self.drop(brief(action), node, node.tried[key])
                 continue
             if (target := self.nodes.get(name := self.problem.key(state))) is None:
-                if len(self.nodes) >= self.limits.states:
+                if len(self.nodes) >= self.budget.states:
                     await self._verify(fresh)
                     raise Spent(f"Stopped after {len(self.nodes)} states.")
                 fresh.append(target := Node(len(self.nodes), state))
@@ -248,7 +248,7 @@ class Space(Generic[S, A]):
     async def _verify(self, nodes: list[Node]) -> None:
         verdicts = await self._call(self.problem.verify, [(node.state,) for node in nodes])
         for node, verdict in zip(nodes, verdicts, strict=True):
-            if isinstance(verdict, Reject):
+            if isinstance(verdict, Drop):
                 continue
             if verdict not in (True, False, None):  # the text "no" must not count as a yes
                 raise UsageError(f"`verify` must return True or False, not {brief(verdict)}.")
@@ -257,15 +257,15 @@ class Space(Generic[S, A]):
                 self.goals.append(node)
 
     async def _call(self, function: Callable[..., Any], calls: list[tuple[Any, ...]]) -> list[Any]:
-        """Each call's result, or the `Reject` that it raised."""
+        """Each call's result, or the `Drop` that it raised."""
         results: list[Any] = []
         waiting: dict[int, Any] = {}
         try:
             for args in calls:
                 try:
                     result = function(*args)
-                except Reject as reject:
-                    result = reject.with_traceback(None)
+                except Drop as drop:
+                    result = drop.with_traceback(None)
                 if hasattr(result, "__await__"):
                     waiting[len(results)] = result
                 results.append(result)
@@ -280,8 +280,8 @@ class Space(Generic[S, A]):
         return results
 
     async def _await(self, waiting: dict[int, Any], results: list[Any]) -> None:
-        if self.limits.calls is not None and self.calls + len(waiting) > self.limits.calls:
-            raise Spent(f"Stopped before going over {self.limits.calls} calls.")
+        if self.budget.calls is not None and self.calls + len(waiting) > self.budget.calls:
+            raise Spent(f"Stopped before going over {self.budget.calls} calls.")
         queue = iter(list(waiting))
         errors: dict[int, BaseException] = {}
 
@@ -291,14 +291,14 @@ class Space(Generic[S, A]):
                 self.calls += 1
                 try:
                     results[index] = await waiting.pop(index)
-                except Reject as reject:
-                    results[index] = reject
+                except Drop as drop:
+                    results[index] = drop
                 except asyncio.CancelledError:
                     raise
                 except BaseException as error:
                     errors[index] = error
 
-        await asyncio.gather(*(work() for _ in range(min(self.limits.concurrency, len(waiting)))))
+        await asyncio.gather(*(work() for _ in range(min(self.budget.concurrency, len(waiting)))))
         if errors:
             raise errors[min(errors)]
 

@@ -15,7 +15,7 @@ MAX_TEXT = 1000
 
 
 @frozen
-class Fact:
+class MemoryEntry:
     text: str
     kind: Kind = "fact"
     topic: str = ""
