@@ -17,7 +17,7 @@ from searoom.core.values import Args, Json, jsonable
 
 
 class Run(Generic[Output]):
-    """A snapshot. `Runtime.get` takes a new one."""
+    """A snapshot of a run. Made by the runtime: `Runtime.get` takes a new one."""
 
     def __init__(
         self, family: Mapping[str, State], run_id: str, pending: list[Request], agent: AgentSpec | None
@@ -34,12 +34,15 @@ class Run(Generic[Output]):
         self.output: Output = typed_output(state.status, state.output, agent)
         """`None` until the run is done."""
         self.error: str | None = state.error
+        """Why it failed."""
         self.usage: Usage = state.usage.total()
         self.pending: list[Request] = pending
+        """What it needs from people."""
         self.steps: Sequence[Step] = state.steps
         """Each decision, with its grounds and its outcome."""
         self.notes: Mapping[str, Json] = state.notes
         self.outcomes: Mapping[str, float] = state.scores
+        """What `record_outcome` has attached."""
 
     @property
     def calls(self) -> list[CallRecord]:

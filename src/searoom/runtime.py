@@ -6,41 +6,33 @@ import asyncio
 import math
 import os
 import time
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
-from typing import Any, Self, TypedDict, Unpack
+from typing import Any, Self, Unpack
 
 from searoom.core.agent import AgentSpec, Output
-from searoom.core.errors import UsageError, suggest
-from searoom.core.events import Cancelled, Event, Scored, Started, Status, Steered, Stopped, stamp
-from searoom.core.messages import Media
+from searoom.core.errors import UsageError
+from searoom.core.events import Cancelled, Event, Scored, Status, Steered, Stopped, stamp
 from searoom.core.model import Delta
 from searoom.core.people import LOCAL, Request, Resolution, User
 from searoom.core.state import State
-from searoom.core.store import LEASE, Claim, Journal, RunInfo
+from searoom.core.store import LEASE, Journal, RunInfo
 from searoom.core.tools import Toolset
-from searoom.core.values import Args, Json, jsonable
-from searoom.engine import driving, expect, inbox, loading
+from searoom.core.values import Args, Json
+from searoom.engine import driving, expect, inbox, starting
 from searoom.engine.host import Host
 from searoom.engine.replay import Difference, replay
-from searoom.engine.undo import undo_id, undoing_agent
-from searoom.journal import open_journal
+from searoom.engine.starting import RunOptions as RunOptions
+from searoom.engine.undo import undoing_agent
+from searoom.journal import loading, open_journal
 from searoom.run import Run, typed_output
 from searoom.tools.define import reachable
 
 
-class RunOptions(TypedDict, total=False):
-    user: User | None
-    run_id: str | None
-    thread: str | None
-    deps: Any
-    media: Sequence[Media]
-    labels: Args
-    dry_run: bool
-
-
 class Runtime:
-    """Use it as `async with Runtime(store, agents=[...]) as rt`. Leaving interrupts what is still running.
+    """Runs agents on a store. Use it as `async with Runtime(store, agents=[...]) as rt`.
+
+    Leaving interrupts what is still running.
 
     Args:
         store: A URL or a path. The default is `SEAROOM_STORE`, or else memory.
@@ -95,6 +87,7 @@ class Runtime:
 
     @property
     def journal(self) -> Journal:
+        """The open store, to pass to what takes one. Its own members are not public."""
         return self._host.journal
 
     @property
@@ -130,7 +123,7 @@ class Runtime:
             labels: Any JSON to keep with the run.
             dry_run: Writes pass the gate, and are listed in `run.calls`, but are not made.
         """
-        run_id, task = await self._begin(agent, message, options)
+        run_id, task = await starting.begin(self._host, self._register(agent), message, options)
         if task:
             return await self._snapshot(await task)
         if (await loading.find(self.journal, run_id)).status == "failed":
@@ -141,7 +134,7 @@ class Runtime:
         self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
     ) -> Run[Output]:
         """Like `run`, but returns at once. The run goes on while this runtime is open."""
-        return await self.get(await self._start(agent, message, options))
+        return await self.get(await starting.start(self._host, self._register(agent), message, options))
 
     async def submit(
         self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
@@ -149,7 +142,7 @@ class Runtime:
         """Record a run without starting it. Any runtime on the store can then `resume` it."""
         if options.get("deps") is not None:
             raise UsageError("Dependencies are not stored. Give them to the agent, or to `resume`.")
-        run_id, claim, _ = await self._create(agent, message, options)
+        run_id, claim, _ = await starting.create(self._host, self._register(agent), message, options)
         if claim:
             async with self._host.writing(claim):
                 await self.journal.drop(claim)
@@ -158,6 +151,7 @@ class Runtime:
     async def stream(
         self,
         target: AgentSpec | str,
+        /,
         message: str | None = None,
         *,
         after: int = 0,
@@ -170,7 +164,9 @@ class Runtime:
         """
         if message is None and not isinstance(target, str):
             raise UsageError("Pass an agent and a message to start a run, or a run's id to follow one.")
-        run_id = str(target) if message is None else await self._start(target, message, options)
+        run_id = str(target)
+        if message is not None:
+            run_id = await starting.start(self._host, self._register(target), message, options)
         if resume:
             await driving.take(self._host, run_id, options.get("deps"))
         last: Event | Delta | None = None
@@ -197,53 +193,10 @@ class Runtime:
         """
         return await self._snapshot(await driving.resume(self._host, run_id, deps, force))
 
-    async def _start(self, agent: AgentSpec | str, message: str, options: RunOptions) -> str:
-        run_id, task = await self._begin(agent, message, options)
-        if task is None and (await loading.find(self.journal, run_id)).status != "failed":
-            await driving.take(self._host, run_id, options.get("deps"))
-        return run_id
-
-    async def _begin(
-        self, target: AgentSpec | str, message: str, options: RunOptions
-    ) -> tuple[str, asyncio.Task[State] | None]:
-        agent = self._register(target)
-        driving.check_ready(agent)
-        run_id, claim, started = await self._create(agent, message, options)
-        if claim is None:
-            return run_id, None
-        return run_id, driving.launch(self._host, claim, State(started), agent, options.get("deps"))
-
-    async def _create(
-        self, target: AgentSpec | str, message: str, options: RunOptions
-    ) -> tuple[str, Claim | None, Started]:
-        """There is no claim if the run exists already."""
-        for name in options.keys() - RunOptions.__optional_keys__:
-            raise UsageError(f'A run has no option "{name}".{suggest(name, RunOptions.__optional_keys__)}')
-        host, agent, user = self._host, self._register(target), expect.person(options.get("user") or LOCAL)
-        run_id = expect.identifier("run_id", options.get("run_id")) or os.urandom(6).hex()
-        thread = expect.identifier("thread", options.get("thread")) or run_id
-        started = Started(
-            agent.name,
-            await inbox.admitted(host, agent, user.id, message),
-            user,
-            thread,
-            nonce=os.urandom(8).hex(),
-            version=agent.version,
-            media=tuple(options.get("media", ())),
-            screened=agent.screens,
-            labels=jsonable(options.get("labels") or {}),
-            dry_run=options.get("dry_run", False),
-        )
-        while (claim := await host.create(run_id, started)) is None:
-            if events := await host.journal.events(run_id):
-                expect.same_run(loading.started(events), started, options.get("thread"))
-                break
-            await asyncio.sleep(0.01)
-        return run_id, claim, started
-
     # Reading
 
     async def get(self, run_id: str) -> Run:
+        """A run as it stands now."""
         return await self._snapshot((await loading.current(self.journal, run_id))[1])
 
     async def _snapshot(self, state: State) -> Run[Any]:
@@ -252,6 +205,7 @@ class Runtime:
         return Run(family, state.id, await inbox.open_requests(self.journal, state), agent)
 
     async def events(self, run_id: str) -> list[Event]:
+        """All that is recorded of a run, in order."""
         await loading.find(self.journal, run_id)
         return await self.journal.events(run_id)
 
@@ -262,12 +216,31 @@ class Runtime:
         user: str | None = None,
         thread: str | None = None,
         status: Status | None = None,
+        text: str | None = None,
+        before: str | None = None,
         limit: int | None = 50,
     ) -> list[RunInfo]:
-        """Top runs, the newest first."""
+        """Top runs, the newest first.
+
+        Args:
+            text: Only those that have it in the start of their message.
+            before: A run's id. Only those older than it, for the next page.
+        """
         return await self.journal.runs(
-            agent=agent, user=user, thread=thread, parent="", status=status, limit=limit
+            agent=agent,
+            user=user,
+            thread=thread,
+            parent="",
+            status=status,
+            text=text,
+            before=before,
+            limit=limit,
         )
+
+    async def verify(self, run_id: str) -> str:
+        """Check a run's hash chain and return its head, or raise `StoreError` at the first break."""
+        await loading.find(self.journal, run_id)
+        return await self.journal.verify(run_id)
 
     async def pending(self, *, by: User | None = None) -> list[Request]:
         """The open requests, the oldest first: all of them, or those that `by` may decide."""
@@ -318,7 +291,7 @@ class Runtime:
         await self.resolve(request_id, Resolution("settle", by, happened=happened, result=result))
 
     async def resolve(self, request_id: str, resolution: Resolution) -> None:
-        """Any of the four above, as a value."""
+        """`approve`, `reject`, `answer` or `settle`, given as a value."""
         expect.person(resolution.by)
         await inbox.resolve(self._host, request_id, resolution)
 
@@ -358,33 +331,7 @@ class Runtime:
 
         Its output lists what was `undone`, and what was `not_undone` and why. Nothing is undone twice.
         """
-        host, target = self._host, (await loading.current(self.journal, run_id))[1]
-        if expect.top_run(target).undoes or target.status in ("running", "waiting"):
-            raise UsageError(
-                f'The run "{run_id}" is {"an undo" if target.started.undoes else target.status}.'
-                " Only an ordinary run that has ended can be undone. To end one, cancel it."
-            )
-        number = 1
-        while (info := await self.journal.info(undo_id(run_id, number))) and info.status in (
-            "done",
-            "cancelled",
-        ):
-            number += 1
-        own_id = undo_id(run_id, number)
-        agent = await undoing_agent(host, host.agent(target.started.agent), run_id, own_id)
-        started = Started(
-            agent.name,
-            f"Undo {run_id}",
-            expect.person(by),
-            thread=own_id,
-            nonce=os.urandom(8).hex(),
-            version=agent.version,
-            labels=target.started.labels,
-            undoes=run_id,
-        )
-        if claim := await host.create(own_id, started):
-            return await self._snapshot(await driving.launch(host, claim, State(started), agent, None))
-        return await self.resume(own_id)
+        return await self._snapshot(await starting.undo(self._host, run_id, expect.person(by)))
 
     async def record_outcome(self, run_id: str, name: str, value: float, *, by: User | None = None) -> None:
         """Attach an outcome to a run, at any time. A later value under the same name replaces it."""

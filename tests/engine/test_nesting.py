@@ -1,9 +1,10 @@
 import asyncio
 import itertools
 
+import pytest
 from pydantic import BaseModel
 
-from searoom import Agent, Budget, Runtime, ToolContext, ToolError, tool
+from searoom import Agent, Budget, Policy, Runtime, ToolContext, ToolError, UsageError, User, tool
 from searoom.core.model import ModelReply, Usage
 from searoom.guardrails import Guardrails, PersonalData
 from searoom.testing import FunctionModel, ScriptedModel, call
@@ -169,3 +170,49 @@ async def test_a_revealed_value_that_a_tool_passes_on_is_journaled_as_its_placeh
         run = await rt.run(agent, "Write to ann@example.com")
         assert "ann@" not in repr(await rt.events(run.id))
     assert (sent, run.pending[0].text) == (["ann@example.com"], "Was ann@example.com right?")
+
+
+async def test_a_tool_that_runs_again_gets_the_models_recorded_replies_and_never_sends_it_a_real_value():
+    asked = []
+
+    def writer(request):
+        asked.append(request.messages[-1].content)
+        return f"draft {len(asked)}"
+
+    @tool(effect="read", reveal=["to"])
+    async def draft(to: str, ctx: ToolContext) -> list[str]:
+        assert to == "ann@example.com"
+        model = FunctionModel(writer)
+        texts = [(await ctx.generate(f"Greet {to}", role="writer", model=model)).text for _ in range(2)]
+        return [*texts, await ctx.ask("Which?")]
+
+    script = ScriptedModel([call("draft", to="[EMAIL_1]"), "done"])
+    agent = Agent(script, tools=[draft], middleware=[Guardrails(redact=[PersonalData()])])
+    run = await agent.run("Write to ann@example.com", on_request=lambda request: "the first")
+
+    assert run.calls[0].result == ["draft 1", "draft 2", "the first"]
+    assert asked == ["Greet [EMAIL_1]"] * 2 and run.usage.model_calls == 4
+
+
+async def test_a_tool_knows_who_approved_it():
+    @tool(effect="write")
+    def sign(ctx: ToolContext) -> list[str]:
+        return list(ctx.approved_by)
+
+    asks = parent_of(sign, policy=Policy())
+    assert (await asks.run("Sign", user=User("ann"), on_request=lambda _: True)).calls[0].result == ["ann"]
+    assert (await parent_of(sign).run("Sign")).calls[0].result == []
+
+
+async def test_an_edit_cannot_read_the_vault_by_guessing_a_placeholder():
+    @tool(effect="write")
+    def post(text: str) -> str:
+        return "posted"
+
+    script = ScriptedModel([call("post", text="Hello"), "done"])
+    agent = Agent(script, tools=[post], policy=Policy(), middleware=[Guardrails(redact=[PersonalData()])])
+    async with Runtime() as rt:
+        [request] = (await rt.run(agent, "I am ann@example.com. Post a greeting.")).pending
+        with pytest.raises(UsageError, match=r"\[EMAIL_1\] is no placeholder of this request"):
+            await rt.approve(request.id, args={"text": "[EMAIL_1]"})
+        assert await rt.pending() == [request]

@@ -35,19 +35,23 @@ class AgentSpec(Generic[Output]):
     planner: Planner
     instructions: str = ""
     tools: dict[str, Tool] = field(default_factory=dict)
+    """By name. Those of toolsets are not among them."""
     toolsets: tuple[Toolset, ...] = ()
+    """Internal."""
     policy: Authority | None = None
     budget: Budget = Budget()
     output: OutputType | None = None
+    """Internal."""
     middleware: tuple[Middleware, ...] = ()
+    """Its own and the defaults, the outermost first."""
     deps: Any = None
     version: str = ""
     models: dict[str, Model] = field(default_factory=dict)
-    """The models that its roles have named by string, so that each is built once."""
+    """Internal. The models that its roles have named by string, so that each is built once."""
 
     @property
     def screens(self) -> bool:
-        """Whether it rewrites people's words before they are journaled."""
+        """Internal. Whether it rewrites people's words before they are journaled."""
         return any(type(each).admit is not Middleware.admit for each in self.middleware)
 
     def __repr__(self) -> str:

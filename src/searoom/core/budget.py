@@ -27,13 +27,14 @@ class Budget:
                 raise UsageError(f"Budget({each.name}={limit!r}): give a number from 0 up, or None.")
 
     def exhausted(self, name: str) -> RunError:
+        """Internal."""
         return RunError(
             f"The run used up its budget of {getattr(self, name)} {name.replace('_', ' ')}."
             f" Raise Budget({name}=...) and resume it."
         )
 
     def check_spending(self, usage: Usage) -> None:
-        """Tokens and money are known only afterwards, so the call that crosses a limit is the last."""
+        """Internal. Spending is known only afterwards, so the call that crosses a limit is the last."""
         if self.tokens is not None and usage.tokens >= self.tokens:
             raise self.exhausted("tokens")
         if self.cost is not None and usage.cost is None:

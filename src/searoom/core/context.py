@@ -22,9 +22,10 @@ if TYPE_CHECKING:
 
 @dataclass(slots=True)
 class Context:
-    """A view of the run for one step. Dependencies, facts, the policy and private notes are not in it.
+    """A planner's view of the run for one step. Made by the runtime.
 
-    Treat it as read-only. To show a planner something else, pass on `dataclasses.replace(context, ...)`.
+    Dependencies, facts, the policy and private notes are not in it. Treat it as read-only. To show a planner
+    something else, pass on `dataclasses.replace(context, ...)`.
     """
 
     goal: str
@@ -35,8 +36,11 @@ class Context:
     """The thread so far, as a model reads it."""
     instructions: str
     tools: tuple[ToolSpec, ...]
+    """Those on offer."""
     output_schema: Args | None
+    """The JSON Schema of the agent's `output`, if it has one."""
     notes: Mapping[str, Json]
+    """What earlier decisions, tools and middleware have noted."""
     steps: Sequence[Step]
     """This run's decisions so far, with their outcomes."""
     _run: RunHandle = field(repr=False)
@@ -61,6 +65,7 @@ class Context:
 
     @property
     def usage(self) -> Usage:
+        """What the run and its children have spent."""
         return self._run.usage()
 
     @property
@@ -108,7 +113,17 @@ class Context:
         A rerun of the step gets the recorded reply. With a `key`, so does any later step of the run.
         With `stream`, the text reaches whoever is watching, as the answer's first draft.
         """
-        return await self._run.generate(messages, role, model, system, tools, schema, settings, key, stream)
+        return await self._run.generate(
+            messages,
+            role=role,
+            model=model,
+            system=system,
+            tools=tools,
+            schema=schema,
+            settings=settings,
+            key=key,
+            stream=stream,
+        )
 
     async def recall(self, key: str, look_up: Callable[[], Any], *, untrusted: bool = False) -> Json:
         """Call a sync or async function once in this run, and get its recorded value from then on."""
@@ -118,4 +133,5 @@ class Context:
 class Planner(Protocol):
     """Chooses the next step. It runs no tool and writes no state."""
 
-    async def plan(self, context: Context) -> Decision: ...
+    async def plan(self, context: Context) -> Decision:
+        """The next decision."""

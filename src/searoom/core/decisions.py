@@ -25,6 +25,7 @@ class Decision:
     options: Sequence[str] = ()
     """What else was open. Empty means the tools on offer."""
     evidence: Sequence[str] = ()
+    """Why, for `explain`."""
     notes: Mapping[str, Json] = field(default_factory=dict)
     """Changes to `context.notes`, as a merge patch: objects merge, and `None` deletes."""
     progress: Progress | None = None

@@ -18,11 +18,13 @@ from searoom.core.values import Args, Json, frozen, hot
 
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
 CallStatus = Literal["ok", "error", "invalid", "denied", "cancelled", "dry"]
+TRIAL = "eval"
+"""Labels an eval's run. Servers and workers leave it alone, since they have the real dependencies."""
 
 
 @frozen
 class Event:
-    """`run`, `seq` (from 1) and `at` (Unix time) are stamped once, when the event is recorded."""
+    """Something recorded of a run. `run` (its id), `seq` (from 1) and `at` (Unix time) are stamped once."""
 
     run: str = field(init=False, compare=False, repr=False)
     seq: int = field(init=False, compare=False, repr=False)
@@ -30,6 +32,7 @@ class Event:
 
     @property
     def kind(self) -> str:
+        """Its class's name in lower case."""
         return type(self).__name__.lower()
 
 
@@ -47,12 +50,14 @@ def stamp(event: Event, run: str, seq: int, at: float) -> None:
 
 @frozen
 class Started(Event):
+    """A run's first event."""
+
     agent: str
     message: str
     user: User
     thread: str
     nonce: str
-    """Makes idempotency keys unique, even where two stores hold the same run id."""
+    """Internal. Makes idempotency keys unique, even where two stores hold the same run id."""
     version: str = ""
     media: tuple[Media, ...] = ()
     labels: Args = field(default_factory=dict)
@@ -60,7 +65,7 @@ class Started(Event):
     undoes: str = ""
     dry_run: bool = False
     screened: bool = False
-    """Its agent rewrites what people say before it is journaled, so saying anything needs that agent."""
+    """Internal. Its agent rewrites what people say before it is journaled, so saying anything needs it."""
 
 
 @frozen
@@ -72,6 +77,8 @@ class Joined(Event):
 
 @frozen
 class Resumed(Event):
+    """A process went on with the run, under this version of the agent."""
+
     version: str = ""
 
 
@@ -121,10 +128,11 @@ class Excerpt:
 @hot
 @frozen
 class Replied(Event):
-    """A model answered the prompt `prompt` and the messages `saw`."""
+    """A model answered. `prompt` is the id of a `Prompted`."""
 
     prompt: str
     saw: tuple[Excerpt, ...]
+    """Internal. The messages that it was sent, by reference."""
     reply: ModelReply
     role: str = "planner"
     own_model: bool = False
@@ -185,6 +193,8 @@ class Remarked(Event):
 @hot
 @frozen
 class Decided(Event):
+    """The planner chose a step."""
+
     decision: Decision
 
 
@@ -225,6 +235,7 @@ class Attempted(Event):
     path: str
     args: Args
     process: str
+    """Internal."""
     idempotent: bool = False
 
 
@@ -251,11 +262,15 @@ class Returned(Event):
 
 @frozen
 class Requested(Event):
+    """The run asked a person for something."""
+
     request: Request
 
 
 @frozen
 class Resolved(Event):
+    """A person, or a timeout, spoke on a request."""
+
     request_id: str
     resolution: Resolution
 
@@ -270,12 +285,16 @@ class Heard(Event):
 
 @frozen
 class Steered(Event):
+    """A person said something to the run while it was under way."""
+
     text: str
     by: str
 
 
 @frozen
 class Cancelled(Event):
+    """A person asked for the run to end."""
+
     by: str = ""
     reason: str = ""
 

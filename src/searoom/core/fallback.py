@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 class Fallback(Generic[P, T]):
-    """Asks each in turn. All but the last pass by returning `None`, or when their model fails."""
+    """Asks each part in turn. All but the last pass by returning `None`, or when their model fails."""
 
     def __init__(self, *parts: Callable[P, Awaitable[T | None] | T | None]) -> None:
         if not parts or not all(map(callable, parts)):

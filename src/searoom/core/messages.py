@@ -13,7 +13,7 @@ from searoom.core.values import Args, Json, frozen, hot
 
 @frozen
 class Opaque:
-    """Something that a provider wants back unchanged, such as signed reasoning. Others never get it."""
+    """What a provider wants back unchanged, such as signed reasoning. Other providers never get it."""
 
     provider: str
     data: Json
@@ -30,6 +30,7 @@ class Media:
 
     @classmethod
     def of(cls, content: bytes, mime: str, name: str = "") -> Media:
+        """From its bytes."""
         return cls(mime, base64.b64encode(content).decode(), name)
 
 
@@ -41,6 +42,7 @@ class Call:
     tool: str
     args: Args = field(default_factory=dict)
     id: str = ""
+    """The runtime gives one to a call that has none."""
     error: str = ""
     opaque: Opaque | None = None
 
@@ -55,10 +57,11 @@ class Message:
     calls: tuple[Call, ...] = ()
     call_id: str = ""
     error: bool = False
+    """Whether the call that it answers failed."""
     media: tuple[Media, ...] = ()
     opaque: Opaque | None = None
     cache: dict[Any, Any] = field(default_factory=dict, init=False, compare=False, repr=False)
-    """For what is worked out from the message once: its wire form for an adapter, its size in tokens."""
+    """Internal. What is worked out from it once: its wire form for an adapter, its size in tokens."""
 
 
 class History(Sequence[Message]):

@@ -33,17 +33,28 @@ class RunHandle(Protocol):
     agent: AgentSpec
     deps: Any
     state: State
-    """Read-only."""
+    """Internal, and read-only."""
     journal: Journal
+    """As `Runtime.journal`."""
     vault: Vault
+    """That of the run's user."""
     cache: dict[Any, Any]
+    """As `Context.cache`."""
     forbidden: frozenset[str]
+    """Internal."""
     replaying: bool
     """In a replay nothing is recorded, and middleware must change nothing outside the run."""
 
     @property
+    def thread(self) -> str: ...
+
+    @property
+    def notes(self) -> Mapping[str, Json]:
+        """The run's notes, the private ones too."""
+
+    @property
     def files(self) -> frozenset[Path]:
-        """The journal and the policy files that govern the run, which its tools must not write."""
+        """Internal. The journal and the policy files that govern the run, which its tools must not write."""
 
     def context(self) -> Context:
         """A fresh view, such as after recording `Compacted`."""
@@ -51,7 +62,8 @@ class RunHandle(Protocol):
     def usage(self) -> Usage:
         """What the run and its children have spent."""
 
-    def tool(self, name: str) -> Tool | None: ...
+    def tool(self, name: str) -> Tool | None:
+        """The tool of this name, hidden or not."""
 
     def model(self, model: Model | str | None = None) -> Model:
         """The model that a string names, or the agent's."""
@@ -62,6 +74,7 @@ class RunHandle(Protocol):
     async def generate(
         self,
         messages: str | Sequence[Message],
+        *,
         role: str = "planner",
         model: Model | str | None = None,
         system: str = "",
@@ -91,13 +104,14 @@ class RunHandle(Protocol):
 
 
 class Middleware:
-    """Override any of these. Lower `order` wraps higher; equal ones nest as listed, the first outermost.
+    """Code around each step, model call or tool call. Override any of its members.
 
     A step can be planned again after a crash or a wait, and in a replay. So whatever `wrap_step` reads from
     outside the run goes through `run.recall` or `run.generate`.
     """
 
     order = 0
+    """Lower wraps higher; equal ones nest as listed, the first outermost."""
     inherited = False
     """Whether it also wraps child runs, whatever their own agents say."""
     tools: Sequence[Tool | Toolset] = ()

@@ -19,6 +19,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: Args
+    """A JSON Schema."""
     effect: Effect = "write"
 
     def __hash__(self) -> int:
@@ -39,9 +40,11 @@ class Usage:
     tool_calls: int = 0
     steps: int = 0
     seconds: float = 0.0
+    """Waiting for a person does not count."""
 
     @property
     def tokens(self) -> int:
+        """Input and output together."""
         return self.input_tokens + self.output_tokens
 
 
@@ -78,11 +81,14 @@ class ModelRequest:
 @hot
 @frozen
 class ModelReply:
+    """What a model said."""
+
     text: str = ""
     calls: tuple[Call, ...] = ()
     finish: Literal["stop", "length", "refusal"] = "stop"
     usage: Usage = Usage()
     model: str = ""
+    """The one that answered."""
     opaque: Opaque | None = None
     key: str = ""
     """Set by the runtime. A decision that repeats this reply names it as its `source`."""
@@ -93,7 +99,8 @@ class Model(Protocol):
     """A language model. It makes one attempt, and raises `ModelError`: retries are middleware."""
 
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """As it is recorded, such as `anthropic:claude-sonnet-4-5`."""
 
     @property
     def window(self) -> int | None:
@@ -102,4 +109,5 @@ class Model(Protocol):
     def check(self, *, priced: bool = False) -> None:
         """Raise `UsageError` if no call could work, or if `priced` and the price is not known. No I/O."""
 
-    async def reply(self, request: ModelRequest) -> ModelReply: ...
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        """One attempt at a reply."""

@@ -48,6 +48,7 @@ class Need:
     """Roles that may also decide, once the request has been escalated."""
 
     def accepts(self, person: User, owner: str, escalated: bool = False) -> bool:
+        """Internal."""
         if escalated and person.id != owner and any(role in self.escalate_to for role in person.roles):
             return True
         if not self.roles and not self.users:
@@ -56,6 +57,7 @@ class Need:
         return named and (self.allow_self or person.id != owner)
 
     def who(self) -> str:
+        """In words, such as "2 of the role finance"."""
         names = [*self.users, *(f"the role {role}" for role in self.roles)]
         if not names:
             return "the run's own user"
@@ -65,7 +67,10 @@ class Need:
 
 @frozen
 class Request:
-    """Something that a run needs from a person. It shows on the top run, wherever below it was made."""
+    """Something that a run needs from a person. Made by the runtime.
+
+    It shows on the top run, wherever below it was made.
+    """
 
     id: str
     kind: RequestKind
@@ -73,18 +78,22 @@ class Request:
     subject: str
     """The call or question that it is about, as `run#path`."""
     user: str
+    """The id of the run's user."""
     tool: str = ""
     args: Args = field(default_factory=dict)
     preview: str = ""
     """What the call would change, such as a diff."""
     needs: tuple[Need, ...] = ()
+    """Each must be met."""
     approved_by: tuple[str, ...] = ()
     deadline: float | None = None
+    """The Unix time at which it next times out."""
     unguarded: bool = False
-    """A call in doubt that no policy binds. Its user could have it again by asking, so may settle it."""
+    """Internal. In doubt, and under no policy. Its user could have it again by asking, so may settle it."""
 
     @property
     def run_id(self) -> str:
+        """The run to resume."""
         return self.id.rpartition(":")[0]
 
 

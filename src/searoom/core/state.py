@@ -20,7 +20,7 @@ from searoom.core.values import Args, Json, as_text, digest, merge
 
 @dataclass(slots=True, eq=False)
 class Step:
-    """A decision on record, with its outcome. Only the fold changes it."""
+    """A decision on record, with its outcome. Made by the runtime."""
 
     number: int
     decision: Decision

@@ -37,9 +37,12 @@ class Summary:
 
 @frozen
 class RunInfo:
+    """A line in a list of runs. Made by the runtime."""
+
     id: str
     agent: str
     user: str
+    """The user's id."""
     thread: str
     parent: str
     message: str
@@ -47,18 +50,21 @@ class RunInfo:
     created: float
     updated: float
     summary: Summary
+    """Internal."""
     seq: int
+    """Internal."""
     epoch: int
+    """Internal."""
     writer: str
-    """Who holds the run, or nothing."""
+    """Internal. Who holds the run, or nothing."""
     lease: float
-    """When the writer last showed that it was alive."""
+    """Internal. When the writer last showed that it was alive."""
     turn: int
-    """Held runs of one thread go in this order."""
+    """Internal. Held runs of one thread go in this order."""
     posted: int
-    """How much mail the run has ever been sent."""
+    """Internal. How much mail the run has ever been sent."""
     taken: int
-    """How much of that is in the journal."""
+    """Internal. How much of that is in the journal."""
 
     @property
     def status(self) -> Status:

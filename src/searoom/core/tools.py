@@ -13,8 +13,9 @@ from typing_extensions import TypeVar
 from searoom.core.errors import UsageError
 from searoom.core.events import CallStatus
 from searoom.core.messages import Media
-from searoom.core.model import ToolSpec
+from searoom.core.model import Model, ModelReply, ToolSpec
 from searoom.core.people import User
+from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, frozen, hot
 
 if TYPE_CHECKING:
@@ -44,13 +45,14 @@ Binder = Callable[[Args], tuple[Args, dict[str, Any]]]
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Tool:
-    """Made by `@tool`. Calling it calls the plain function, outside any run."""
+    """A function that an agent can call. Made by `@tool`."""
 
     spec: ToolSpec
     function: Callable[..., Any]
     bind: Binder = field(repr=False)
+    """Internal."""
     declared: bool = True
-    """Whether it says what its effect is."""
+    """Internal. Whether it says what its effect is."""
     idempotent: bool = False
     check: Callable[..., Any] | None = None
     undo: Callable[..., Any] | None = None
@@ -70,6 +72,7 @@ class Tool:
         return self.spec.name
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Call the plain function, outside any run."""
         if self.spec.effect == "write" and PLANNING.get():
             raise UsageError(
                 f'A planner called the write "{self.name}" itself, which would pass no gate and repeat on'
@@ -98,7 +101,7 @@ class Toolset:
     """Tools that are only known, or that change, while an agent runs. A fixed set is just a list."""
 
     users = 0
-    """How many open runtimes use it. The last one to close calls `close`."""
+    """Internal. How many open runtimes use it. The last one to close calls `close`."""
 
     async def tools(self) -> Sequence[Tool]:
         """Asked before each step, so return the same objects until something changes."""
@@ -114,18 +117,19 @@ class CallScope(Protocol):
     @property
     def handle(self) -> RunHandle: ...
     @property
-    def path(self) -> str: ...
+    def record(self) -> CallRecord: ...
     @property
     def idempotency_key(self) -> str: ...
     async def call(self, tool: Tool | str, args: Args) -> Json: ...
     async def run(self, agent: AgentSpec, message: str) -> Any: ...
     async def ask(self, question: str) -> str: ...
+    async def generate(self, prompt: str, system: str, **options: Any) -> ModelReply: ...
     async def note(self, changes: Mapping[str, Json]) -> None: ...
     async def recall(self, key: str, look_up: Callable[[], Any]) -> Json: ...
 
 
 class ToolContext(Generic[Deps]):
-    """Passed to a tool that has a parameter of this type, which the model never sees.
+    """Passed to a tool that has a parameter of this type, which the model never sees. Made by the runtime.
 
     `call`, `run` and `ask` may have to wait for a person. The tool is then unwound, and later runs again
     from its start, getting recorded results for what it has already done. So a tool that uses them should
@@ -155,11 +159,18 @@ class ToolContext(Generic[Deps]):
 
     @property
     def thread(self) -> str:
-        return self._scope.handle.state.started.thread
+        return self._scope.handle.thread
 
     @property
     def path(self) -> str:
-        return self._scope.path
+        """The call's place in its run: `step.position`, and a further position for each nesting."""
+        return self._scope.record.path
+
+    @property
+    def approved_by(self) -> tuple[str, ...]:
+        """The ids of those who approved this call. Empty if the policy allowed it without asking."""
+        checked = self._scope.record.checked
+        return checked.approved_by if checked else ()
 
     @property
     def idempotency_key(self) -> str:
@@ -169,12 +180,11 @@ class ToolContext(Generic[Deps]):
     @property
     def notes(self) -> Mapping[str, Json]:
         """The run's notes, the private ones too."""
-        state = self._scope.handle.state
-        return {**state.notes, **state.private}
+        return self._scope.handle.notes
 
     @property
     def handle(self) -> RunHandle:
-        """The run as middleware sees it: its state, its store and its way to a model."""
+        """The run as middleware sees it."""
         return self._scope.handle
 
     async def call(self, tool: Tool | str, /, **args: Any) -> Json:
@@ -188,6 +198,21 @@ class ToolContext(Generic[Deps]):
     async def ask(self, question: str) -> str:
         """Put a question to the user."""
         return await self._scope.ask(question)
+
+    async def generate(
+        self,
+        prompt: str,
+        *,
+        role: str = "tool",
+        model: Model | str | None = None,
+        system: str = "",
+        schema: Args | None = None,
+        settings: Mapping[str, Json] | None = None,
+    ) -> ModelReply:
+        """Call a model, as `Context.generate` does. When the tool runs again, it gets the recorded reply."""
+        return await self._scope.generate(
+            prompt, system, role=role, model=model, schema=schema, settings=settings
+        )
 
     async def note(self, changes: Mapping[str, Json]) -> None:
         """Change the run's notes with a merge patch. Planners do not see keys that start with `_`."""

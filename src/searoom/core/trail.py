@@ -13,9 +13,10 @@ from searoom.core.values import Args, Json, canonical
 
 @dataclass(slots=True, eq=False)
 class CallRecord:
-    """One call, and what became of it. Only the fold changes it."""
+    """One call, and what became of it. Made by the runtime."""
 
     run: str
+    """The id of the run that made it."""
     path: str
     call: Call
     """As it was proposed."""
@@ -25,10 +26,15 @@ class CallRecord:
     child: str = ""
     """The run that this record stands for, if it is one and not a tool call."""
     checked: Checked | None = field(default=None, repr=False)
+    """The gate's latest verdict."""
     attempt: Attempted | None = field(default=None, repr=False)
+    """Internal."""
     attempts: int = 0
+    """How often a write was started."""
     returned: Returned | None = None
+    """The event that ended it."""
     nested: list[CallRecord] = field(default_factory=list, repr=False)
+    """The calls that its tool made."""
 
     @property
     def tool(self) -> str:
@@ -36,6 +42,7 @@ class CallRecord:
 
     @property
     def status(self) -> CallStatus | None:
+        """`None` until it is over."""
         return self.returned.status if self.returned else None
 
     @property
@@ -56,6 +63,7 @@ class CallRecord:
 
     @property
     def subject(self) -> str:
+        """As in `Request.subject`."""
         return f"{self.run}#{self.path}"
 
 

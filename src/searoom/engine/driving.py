@@ -10,20 +10,19 @@ from typing import Any
 
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import StoreError, UsageError
+from searoom.core.events import TRIAL as TRIAL
 from searoom.core.events import Event
 from searoom.core.model import Delta
 from searoom.core.state import State
 from searoom.core.store import Claim, top_run_id
-from searoom.engine import loading
 from searoom.engine.host import Host, Seen
 from searoom.engine.loop import drive
 from searoom.engine.run import ActiveRun
 from searoom.engine.undo import undoing_agent
+from searoom.journal import loading
 
 log = logging.getLogger("searoom")
 POLL = 0.05
-TRIAL = "eval"
-"""Labels an eval's run. Servers and workers leave it alone, since they have the real dependencies."""
 
 
 def launch(host: Host, claim: Claim, state: State, agent: AgentSpec, deps: Any) -> asyncio.Task[State]:
@@ -83,15 +82,16 @@ async def resume(host: Host, run_id: str, deps: Any, force: bool = False) -> Sta
         ours = run_id not in host.drives
         if task := await take(host, run_id, deps, force):
             return await (task if ours else asyncio.shield(task))
-        info, state = await loading.current(host.journal, run_id)
+        info = await loading.find(host.journal, run_id)
         if info.status in ("done", "cancelled"):
-            return state
+            break
         waited = waited or info.status == "running"
         change = change or host.journal.watch(run_id)
         await (asyncio.sleep(0.005) if run_id in host.held else change.wait(POLL))
-        info, state = await loading.current(host.journal, run_id)
+        info = await loading.find(host.journal, run_id)
         if waited and info.status == "failed" and not host.is_held(info):
-            return state
+            break
+    return (await loading.current(host.journal, run_id))[1]
 
 
 async def follow(host: Host, run_id: str, after: int) -> AsyncGenerator[Event | Delta, None]:

@@ -23,8 +23,8 @@ from searoom.core.trail import CallRecord
 from searoom.core.values import jsonable, shorten
 from searoom.engine import gate
 from searoom.engine.invoke import TimedOut, invoke, is_over
-from searoom.engine.process import this_process
 from searoom.engine.scope import NestedFailure, Unfinished
+from searoom.journal.process import this_process
 
 if TYPE_CHECKING:
     from searoom.engine.run import ActiveRun

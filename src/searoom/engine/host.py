@@ -21,10 +21,11 @@ from searoom.core.secrets import describe
 from searoom.core.state import State
 from searoom.core.store import LEASE, Claim, Journal, RunInfo
 from searoom.core.trail import CallRecord
-from searoom.engine import loading
-from searoom.engine.process import is_dead, this_process
 from searoom.engine.run import ActiveRun
 from searoom.engine.writer import Writer
+from searoom.journal import loading
+from searoom.journal.process import has_live_writer as has_live_writer
+from searoom.journal.process import this_process
 from searoom.tools.define import reachable
 
 log = logging.getLogger("searoom")
@@ -33,10 +34,6 @@ ACTING: ContextVar[frozenset[str]] = ContextVar("acting", default=frozenset())
 """The agents on whose behalf this code runs. Its one use is to keep an agent from scoring itself."""
 Seen = tuple[int, Event | Delta] | None
 """What a watcher gets: something new with the top run's length at the time, or `None` when it stops."""
-
-
-def has_live_writer(info: RunInfo) -> bool:
-    return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
 
 
 class Host:

@@ -14,9 +14,9 @@ from searoom.core.placeholders import PLACEHOLDER, conceal, map_text, reveal
 from searoom.core.state import State
 from searoom.core.store import Journal
 from searoom.core.values import Json, as_text, jsonable
-from searoom.engine import loading
 from searoom.engine.host import Host
 from searoom.engine.writer import overdue
+from searoom.journal import loading
 from searoom.journal.vault import UserVault
 from searoom.tools.define import reachable
 
@@ -113,6 +113,10 @@ def _check(matter: Matter, word: Resolution) -> None:
 async def _edited(host: Host, state: State, request: Request, word: Resolution) -> Json:
     if not isinstance(word.args, dict):
         raise UsageError("Give the edit as a dict of the arguments to change.")
+    # An approver is shown real values, so any other placeholder would read the user's vault.
+    own = PLACEHOLDER.findall(as_text([request.text, request.args, request.preview]))
+    for guess in set(PLACEHOLDER.findall(as_text(jsonable(word.args)))).difference(own):
+        raise UsageError(f"{guess} is no placeholder of this request. Write the value.")
     secrets = await UserVault(host.journal, request.user).secrets()
     args = request.args | await _admitted_json(host, state, conceal(jsonable(word.args), secrets))
     agent = host.agents.get(state.started.agent)

@@ -12,8 +12,8 @@ from searoom.core import offload
 from searoom.core.events import Attempted
 from searoom.core.tools import ToolContext
 from searoom.core.trail import CallRecord
-from searoom.engine.process import is_dead, this_process
 from searoom.engine.scope import Scope
+from searoom.journal.process import is_dead, this_process
 from searoom.tools.schemas import context_parameter
 
 if TYPE_CHECKING:

@@ -21,17 +21,20 @@ from searoom.core.secrets import describe
 from searoom.core.state import State
 from searoom.core.store import Claim
 from searoom.core.values import as_text, frozen
-from searoom.engine import gate, loading
+from searoom.engine import gate
 from searoom.engine.decide import decide
 from searoom.engine.explain import choice
 from searoom.engine.generate import Unrecorded
 from searoom.engine.host import Host
 from searoom.engine.run import ActiveRun
+from searoom.journal import loading
 from searoom.tools.define import reachable
 
 
 @frozen
 class Difference:
+    """Where today's code parts from a recorded run. Made by `Runtime.replay` and `Runtime.recheck`."""
+
     run: str
     step: int
     what: str

@@ -185,6 +185,14 @@ class ActiveRun(Writer):
     # The handle
 
     @property
+    def thread(self) -> str:
+        return self.state.started.thread
+
+    @property
+    def notes(self) -> Mapping[str, Json]:
+        return {**self.state.notes, **self.state.private}
+
+    @property
     def files(self) -> frozenset[Path]:
         paths = [policy.path for _, policy in self.policies.values()]
         return frozenset(filter(None, [*paths, self.journal.db.path if self.journal.durable else None]))
@@ -226,6 +234,7 @@ class ActiveRun(Writer):
     async def generate(
         self,
         messages: str | Sequence[Message],
+        *,
         role: str = "planner",
         model: Model | str | None = None,
         system: str = "",

@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import Diverged, InDoubt, Suspended, ToolError
 from searoom.core.events import Nested, Noted, Returned
+from searoom.core.model import ModelReply
 from searoom.core.offload import resolved
 from searoom.core.placeholders import conceal
 from searoom.core.state import State
 from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
-from searoom.core.values import Args, Json, as_text, jsonable
+from searoom.core.values import Args, Json, as_text, digest, jsonable
 
 if TYPE_CHECKING:
     from searoom.engine.run import ActiveRun
@@ -48,6 +49,7 @@ class Scope:
         self._tasks: list[asyncio.Task[Any]] = []
         self._stops: list[BaseException] = []
         self._questions = 0
+        self._prompts: list[str] = []
         self._closed = False
 
     @property
@@ -195,6 +197,13 @@ class Scope:
         except Suspended as stop:
             self._stops.append(stop)
             raise
+
+    async def generate(self, prompt: str, system: str, **options: Any) -> ModelReply:
+        prompt, system = self._storable([prompt, system])
+        asked = digest([prompt, system, options["role"], options["schema"], options["settings"]])
+        self._prompts.append(asked)
+        key = f"{self.path}:{asked}:{self._prompts.count(asked)}"
+        return await self.handle.generate(prompt, system=system, key=key, **options)
 
     async def note(self, changes: Mapping[str, Json]) -> None:
         self.handle.annotate(Noted(self._storable(changes)))

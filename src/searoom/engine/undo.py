@@ -18,8 +18,8 @@ from searoom.core.state import State
 from searoom.core.tools import Tool, ToolContext
 from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text
-from searoom.engine import loading
 from searoom.engine.host import Host
+from searoom.journal import loading
 from searoom.tools.define import reachable
 from searoom.tools.schemas import context_parameter
 

@@ -20,6 +20,9 @@ from typing import Any
 
 from searoom import Agent, UsageError, User
 
+_GIVEN = ("model", "runtime", "say", "labels", "user")
+"""The parameters that the command line fills by itself."""
+
 
 @dataclass(frozen=True)
 class Option:
@@ -72,9 +75,7 @@ class Demo:
                 written = str(inspect.signature(function).parameters[each.arg_name].annotation)
                 kind = Path if "Path" in written else int if written.startswith("int") else str
                 found[each.arg_name] = Option(each.arg_name, kind, " ".join((each.description or "").split()))
-        return {
-            name: each for name, each in found.items() if name not in ("model", "runtime", "say", "labels")
-        }
+        return {name: each for name, each in found.items() if name not in _GIVEN}
 
     def build(self, model: str | None, options: Mapping[str, Any]) -> Agent[Any]:
         agent: Agent[Any] = self.function("build", options)(model)
@@ -97,10 +98,22 @@ DEMOS = {
     for demo in (
         Demo("support", "serves a shop's customers, within its rules", "Where is my order?"),
         Demo(
-            "knowledge", "answers from documents that the asker may read", "How many days of leave do I get?"
+            "knowledge",
+            "answers from a folder of documents, with citations and access control",
+            "How many days of annual leave do I get, and can I carry them over?",
         ),
-        Demo("contracts", "reviews a contract, and routes its approval by risk", "Review the contract"),
-        Demo("projects", "plans and schedules work, and chases it", "Plan the project"),
+        Demo(
+            "contracts",
+            "reviews contracts against your rules, and routes approval by risk",
+            "Review the contracts",
+        ),
+        Demo(
+            "projects",
+            "breaks a requirement into tasks, schedules them with the solver, and sends reminders",
+            "Design the sign-up page (2 days). Build the sign-up API (3 days)."
+            " Test the sign-up (1 day), after the page and the API.",
+            User("Mara", ["manager"]),
+        ),
         Demo(
             "cards",
             "browses, compares and recommends credit cards",

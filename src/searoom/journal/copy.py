@@ -13,6 +13,7 @@ from typing import cast
 
 from searoom.core.errors import StoreError, UsageError
 from searoom.core.store import LEASE, Database, Journal, Row, Sql
+from searoom.journal.process import is_dead
 from searoom.journal.sql import SqlJournal
 from searoom.journal.sqlite import Sqlite
 
@@ -107,12 +108,13 @@ async def _check_ready(reading: Sql, writing: Sql, tables: list[_Table]) -> None
                 f'The target is not empty: its table "{table.name}" has rows. Nothing was copied.'
                 " Name a new file, or an empty database."
             )
-    held = "SELECT id FROM runs WHERE writer <> '' AND lease > ? LIMIT 1"
-    for (run_id,) in await reading.execute(held, time.time() - LEASE):
-        raise UsageError(
-            f'The run "{run_id}" is under way in the source, and would go on in both stores.'
-            f" Stop what uses the source, wait {LEASE:g} s, and copy again."
-        )
+    held = "SELECT id, writer FROM runs WHERE writer <> '' AND lease > ?"
+    for run_id, writer in await reading.execute(held, time.time() - LEASE):
+        if not is_dead(writer):
+            raise UsageError(
+                f'The run "{run_id}" is under way in the source, and would go on in both stores.'
+                f" Stop what uses the source, wait {LEASE:g} s, and copy again."
+            )
 
 
 async def _pages(db: Database, sql: Sql, table: str, columns: list[str]) -> AsyncIterator[list[Row]]:

@@ -15,8 +15,9 @@ from datetime import timedelta
 
 from searoom.core.errors import StoreError, UsageError
 from searoom.core.people import User
-from searoom.core.store import LEASE, Database, Journal, RunInfo, Sql
+from searoom.core.store import Database, Journal, RunInfo, Sql
 from searoom.core.values import canonical, digest
+from searoom.journal.process import has_live_writer
 
 BY_USER = (
     "results",
@@ -62,7 +63,7 @@ async def forget(journal: Journal, user: User | str) -> dict[str, int]:
     """Erase a user's runs, stored results, vault, memories and what was learned from them. Count each."""
     name = (User(user) if isinstance(user, str) else user).id
     runs = await journal.runs(user=name)
-    if busy := next(filter(_held, runs), None):
+    if busy := next(filter(has_live_writer, runs), None):
         raise UsageError(f'The run "{busy.id}" of {name} is under way. Cancel it first. Nothing was erased.')
     counts = {"runs": len(runs)}
     objectives = await _objectives_of(journal.db, name)
@@ -199,13 +200,9 @@ async def scrub(db: Database, *, rewrite: bool = False) -> None:
         await asyncio.sleep(0.05)
 
 
-def _held(info: RunInfo) -> bool:
-    return bool(info.writer) and info.lease > time.time() - LEASE
-
-
 def _expired(info: RunInfo, cutoff: float) -> bool:
     ended = info.status in ("done", "cancelled") or (info.status == "failed" and not info.summary.pending)
-    return info.updated < cutoff and not _held(info) and (ended or bool(info.parent))
+    return info.updated < cutoff and not has_live_writer(info) and (ended or bool(info.parent))
 
 
 def _subject(user: str) -> str:

@@ -30,9 +30,10 @@ class FunctionModel:
         self.function, self.name = function, name
 
     def check(self, *, priced: bool = False) -> None:
-        pass
+        """It is always ready."""
 
     async def reply(self, request: ModelRequest) -> ModelReply:
+        """The function's reply."""
         item = self.function(request)
         if not isinstance(item, Call | str) and isawaitable(item):
             item = await item

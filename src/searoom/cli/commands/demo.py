@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import inspect
 import re
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand
 
+from searoom import User
 from searoom.cli import report
 from searoom.cli.common import (
     JsonOption,
@@ -103,7 +106,7 @@ async def demo(
         await converse(origin, asker, thread, store)
         return 0
     if message is None and DEMOS[name].shows:
-        return await _show(origin, store, explain=explain, as_json=as_json)
+        return await _show(origin, asker, store, explain=explain, as_json=as_json)
     agent, view = ready(origin), choose_view(as_json)
     if agent.model is None:
         (view.note if view.live or as_json else say)(
@@ -119,9 +122,11 @@ async def demo(
     return report.exit_status(ended)
 
 
-async def _show(origin: Origin, store: str | None, *, explain: bool, as_json: bool) -> int:
+async def _show(origin: Origin, asker: User, store: str | None, *, explain: bool, as_json: bool) -> int:
     """Play out a demo's objective. Its last run stands for it, and `report` has its figures."""
     show = DEMOS[origin.agent].function("show", origin.options)
+    if "user" in inspect.signature(show).parameters:
+        show = partial(show, user=asker)
 
     def labels(**options: object) -> dict[str, object]:
         return replace(origin, options=options).labels

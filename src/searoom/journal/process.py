@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import socket
+import time
 from functools import cache
 from pathlib import Path
 
+from searoom.core.store import LEASE, RunInfo
 from searoom.core.values import digest
 
 
@@ -14,10 +16,15 @@ def this_process() -> str:
     return _identity(os.getpid())
 
 
+def has_live_writer(info: RunInfo) -> bool:
+    return bool(info.writer) and time.time() - info.lease < LEASE and not is_dead(info.writer)
+
+
 def is_dead(process: str) -> bool:
-    machine, pid, born = process.split("/")[0].split(":")
+    machine, _, rest = process.split("/")[0].partition(":")
     if machine != _machine() or os.name != "posix":
         return False
+    pid, born = rest.split(":")
     try:
         os.kill(int(pid), 0)
     except ProcessLookupError:
