@@ -20,7 +20,7 @@ import numpy
 
 from benchmarks import harness
 from searoom import Runtime
-from searoom.memory import Fact, LocalEmbedder, Memories, vectors
+from searoom.memory import LocalEmbedder, Memories, MemoryEntry, vectors
 
 
 class Table:
@@ -70,8 +70,8 @@ async def measure(flags: Any, folder: str) -> dict[str, Any]:
     async with Runtime(flags.store or f"{folder}/memory.db") as rt:
         # The worst case: every memory belongs to the user who searches.
         user = f"benchmark-{time.time_ns()}"
-        both, by_words = Memories(rt.journal, user, "a", table), Memories(rt.journal, user, "a")
-        facts = await both.add(*(Fact(text) for text in stored))
+        both, by_words = Memories(rt.journal, user, "a", embedder=table), Memories(rt.journal, user, "a")
+        facts = await both.add(*(MemoryEntry(text) for text in stored))
         await both.reindex()
         began = time.perf_counter()
         await both.search(queries[0])

@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks import harness
 from benchmarks.airline.world import WRITES, World
 from searoom import Agent, Budget, Call, Runtime, User
-from searoom.planners import LoopGuard
+from searoom.middleware import LoopDetection
 from searoom.policy import Policy
 from searoom.testing import FunctionModel
 
@@ -73,7 +73,7 @@ async def measure(database: Any, episodes: list[Any]) -> dict[str, Any]:
         tools=world.tools(set(recorded)),
         policy=Policy.load(Path(__file__).with_name("policy.yaml"), facts=world.facts()),
         budget=Budget(steps=None),
-        middleware=[LoopGuard(failures=None, repeats=None)],  # A recording cannot change course.
+        middleware=[LoopDetection(failures=None, repeats=None)],  # A recording cannot change course.
     )
     writes, denials = [], []
     async with Runtime("memory://") as runtime:

@@ -18,7 +18,7 @@ from benchmarks import harness
 from benchmarks.faults.protocols import Turn, exchanges
 from benchmarks.faults.server import RESET, Broken, Http, Request, Server, error
 from searoom import Agent, Runtime, ToolContext, tool
-from searoom.middleware import Remarked
+from searoom.events import Remarked
 from searoom.models import resolve
 
 WRITES = 4

@@ -10,7 +10,7 @@ from typing import Any
 
 from benchmarks import harness
 from benchmarks.planbench.strips import Atom, Grounded, Task, action
-from searoom.search import Limits, repair
+from searoom.search import SearchBudget, repair
 from searoom.search.repairing import MAX_DRAFT
 
 SECONDS = 30
@@ -28,8 +28,8 @@ class Outcome:
 
 async def attempt(row: dict[str, Any], task: Task, draft: list[Atom]) -> Outcome:
     began = time.monotonic()
-    limits = Limits(expansions=100_000, states=500_000, seconds=SECONDS - 1)
-    result = await repair(Grounded(task).problem(), draft, limits=limits)
+    budget = SearchBudget(expansions=100_000, states=500_000, seconds=SECONDS - 1)
+    result = await repair(Grounded(task).problem(), draft, budget=budget)
     seconds = time.monotonic() - began
     valid = result.solved and task.valid(result.plan) and seconds <= SECONDS
     return Outcome(row, result.status, valid, len(result.plan), result.counts, seconds)

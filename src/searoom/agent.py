@@ -26,9 +26,8 @@ from searoom.core.tools import Tool, Toolset
 from searoom.core.values import digest
 from searoom.journal.erase import delete_run
 from searoom.journal.memory import MemoryJournal
-from searoom.middleware import Failover, Retry, Timeout
+from searoom.middleware import Failover, LoopDetection, Retry, Timeout
 from searoom.models import resolve
-from searoom.planners.loops import LoopGuard
 from searoom.planners.model import ModelPlanner
 from searoom.run import Run
 from searoom.runtime import RunOptions, Runtime
@@ -205,7 +204,7 @@ _SETTINGS = set(inspect.signature(Agent.__init__).parameters) - {"self"}
 
 def _defaults(models: Sequence[Model]) -> list[Middleware]:
     failover = [Failover(*models[1:])] if len(models) > 1 else []
-    return [LargeResults(), ContextWindow(), LoopGuard(), *failover, Retry(), Timeout()]
+    return [LargeResults(), ContextWindow(), LoopDetection(), *failover, Retry(), Timeout()]
 
 
 def _expect(value: Any, attribute: str, name: str, wanted: str) -> None:

@@ -11,6 +11,7 @@ from contextlib import aclosing
 from typing import Any, Self, Unpack
 
 from searoom.core.agent import AgentSpec, Output
+from searoom.core.durations import Duration
 from searoom.core.errors import UsageError
 from searoom.core.events import Cancelled, Event, Scored, Status, Steered, Stopped, stamp
 from searoom.core.model import Delta
@@ -24,7 +25,7 @@ from searoom.engine.host import Host
 from searoom.engine.replay import Difference, replay
 from searoom.engine.starting import RunOptions as RunOptions
 from searoom.engine.undo import undoing_agent
-from searoom.journal import loading, open_journal
+from searoom.journal import erase, loading, open_journal
 from searoom.run import Run, typed_output
 from searoom.tools.define import reachable
 
@@ -348,3 +349,18 @@ class Runtime:
             )
 
         await inbox.post(self._host, run_id, compose)
+
+    # Erasing
+
+    async def forget(self, user: User | str) -> dict[str, int]:
+        """Erase a user's runs, stored results, vault, memories and what was learned from them. Count each."""
+        return await erase.forget(self.journal, user)
+
+    async def prune(
+        self, older_than: Duration, *, memories: bool = True, dry_run: bool = False
+    ) -> dict[str, int]:
+        """Erase threads and memories older than a period such as "90d". Count the runs and the memories.
+
+        A thread goes whole or not at all. One with an unfinished run or an open request stays.
+        """
+        return await erase.prune(self.journal, older_than, memories=memories, dry_run=dry_run)

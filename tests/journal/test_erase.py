@@ -9,7 +9,7 @@ from searoom.core.authority import Charge
 from searoom.core.errors import UsageError
 from searoom.guardrails import Guardrails, PersonalData
 from searoom.journal import erase, limits
-from searoom.memory import Memories, Memory, forget, prune
+from searoom.memory import Memories, Memory
 from searoom.planners.rules import RulePlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.support import until
@@ -43,7 +43,7 @@ async def test_forgetting_erases_one_user_leaves_a_tombstone_and_keeps_totals(st
         await rt.run(agent, SAID, user=ANN)
         kept = await rt.run(plain, "I prefer miles", user=BOB)
         await limits.reserve(rt.journal.db, "first", charge, time.time())
-        counts = await forget(rt.journal, ANN)
+        counts = await rt.forget(ANN)
         assert counts.items() >= {"runs": 2, "results": 1, "memories": 2, "vault": 1}.items()
         assert [info.id for info in await rt.journal.runs()] == [kept.id] and await rt.journal.verify(kept.id)
         assert await rows(rt.journal) == {"memories"}
@@ -64,7 +64,7 @@ async def test_the_bytes_are_gone_from_the_file_and_its_log_while_another_connec
         await server.run(agent, SAID, user=ANN)
         await server.run(plain, "I prefer miles", user=BOB)
         assert len(left()) == 4
-        await forget(rt.journal, ANN)
+        await rt.forget(ANN)
         assert left() == []
 
 
@@ -76,7 +76,7 @@ async def test_what_was_learned_from_a_user_goes_with_them(store):
             await db.execute("INSERT INTO playbook_parts VALUES (?, 'a', '{}', ?)", part, b"")
             for user in users:
                 await db.execute("INSERT INTO playbook_sources VALUES (?, ?)", user.id, part)
-        assert (await forget(rt.journal, ANN))["learned"] == 1
+        assert (await rt.forget(ANN))["learned"] == 1
         assert await db.execute("SELECT id FROM playbook_parts") == [("bobs",)]
         assert await db.execute("SELECT * FROM playbook_sources") == [(BOB.id, "bobs")]
         assert await db.execute("SELECT revision FROM playbooks") != [("before",)]
@@ -97,7 +97,7 @@ async def test_a_user_with_a_run_under_way_is_not_half_erased():
         await rt.start(slow, "go", user=ANN)
         await until(lambda: asked)
         with pytest.raises(UsageError, match="Cancel it first"):
-            await forget(rt.journal, ANN)
+            await rt.forget(ANN)
 
 
 async def test_pruning_takes_whole_old_threads_and_spares_waiting_ones(store, monkeypatch):
@@ -111,9 +111,9 @@ async def test_pruning_takes_whole_old_threads_and_spares_waiting_ones(store, mo
         await rt.run(plain, "new", user=BOB, thread="alive", run_id="new")
 
         month = timedelta(days=30)
-        assert await prune(rt.journal, month, dry_run=True) == {"runs": 2, "memories": 2}
-        assert await prune(rt.journal, month, memories=False) == {"runs": 2, "memories": 0}
+        assert await rt.prune("30 days", dry_run=True) == {"runs": 2, "memories": 2}
+        assert await rt.prune(month, memories=False) == {"runs": 2, "memories": 0}
         assert await rows(rt.journal) == {"vault", "memories"}
-        assert await prune(rt.journal, month) == {"runs": 0, "memories": 2}
+        assert await rt.prune(month) == {"runs": 0, "memories": 2}
         assert await rows(rt.journal) == set()
         assert {info.id for info in await rt.journal.runs()} == {"old", "new", "waiting"}

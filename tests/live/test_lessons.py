@@ -14,7 +14,7 @@ async def test_the_real_model_writes_a_lesson_that_reaches_a_canary(sqlite_url):
         "ollama:smol",
         name="atlas",
         planner=ModelPlanner(settings={"max_tokens": 16, "temperature": 0}),
-        middleware=[Learning(Signal("brief"), lessons=Lessons(personal=True, examples=1, checks=1), seed=0)],
+        middleware=[Learning(Signal("brief"), lessons=Lessons(personal=True, examples=1), seed=0)],
     )
     async with Runtime(sqlite_url) as runtime:
 

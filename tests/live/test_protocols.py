@@ -6,8 +6,8 @@ import pytest
 from pydantic import BaseModel
 
 from searoom import Agent, Budget, Runtime, tool
-from searoom.middleware import Delta, Message, ModelRequest
-from searoom.models import resolve
+from searoom.events import Delta
+from searoom.models import Message, ModelRequest, resolve
 from searoom.planners import ModelPlanner
 
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]

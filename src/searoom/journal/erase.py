@@ -11,8 +11,8 @@ import os
 import time
 from collections import Counter
 from collections.abc import Sequence
-from datetime import timedelta
 
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import StoreError, UsageError
 from searoom.core.people import User
 from searoom.core.store import Database, Journal, RunInfo, Sql
@@ -60,7 +60,6 @@ async def delete_memories(sql: Sql, condition: str, *params: object) -> int:
 
 
 async def forget(journal: Journal, user: User | str) -> dict[str, int]:
-    """Erase a user's runs, stored results, vault, memories and what was learned from them. Count each."""
     name = (User(user) if isinstance(user, str) else user).id
     runs = await journal.runs(user=name)
     if busy := next(filter(has_live_writer, runs), None):
@@ -132,16 +131,10 @@ async def forgotten(journal: Journal, user: str) -> float | None:
 
 
 async def prune(
-    journal: Journal, older_than: timedelta, *, memories: bool = True, dry_run: bool = False
+    journal: Journal, older_than: Duration, *, memories: bool = True, dry_run: bool = False
 ) -> dict[str, int]:
-    """Erase threads and memories that are older than this, and return how many runs and memories went.
-
-    A thread goes whole or not at all, since its runs replay and are judged on each other's history. One with
-    an unfinished run or an open request stays.
-    """
-    if not isinstance(older_than, timedelta) or older_than < timedelta(0):
-        raise UsageError(f"older_than={older_than!r} must be a period, such as timedelta(days=90).")
-    cutoff, db = time.time() - older_than.total_seconds(), journal.db
+    """A thread goes whole or not at all, since its runs replay and are judged on each other's history."""
+    cutoff, db = time.time() - duration("older_than", older_than, zero=True), journal.db
     runs = await journal.runs()
     threads = {info.thread for info in runs} - {info.thread for info in runs if not _expired(info, cutoff)}
     counts = Counter(runs=0, memories=0)

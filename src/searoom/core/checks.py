@@ -1,0 +1,42 @@
+"""Checks on the options that parts are set up with. Each error says what to give instead."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from searoom.core.errors import UsageError
+
+
+def at_least(name: str, given: Any, least: float, *, whole: bool = False, most: float | None = None) -> None:
+    is_number = isinstance(given, int if whole else int | float) and not isinstance(given, bool)
+    if not (is_number and given >= least and (most is None or given <= most)):
+        kind, top = "a whole number" if whole else "a number", "up" if most is None else f"to {most:,}"
+        raise UsageError(f"{name} must be {kind} from {least:g} {top}, not {given!r:.100}.")
+
+
+def counted(least: int = 1, /, **counts: Any) -> None:
+    for name, given in counts.items():
+        at_least(name, given, least, whole=True)
+
+
+def functions(name: str, example: str, *parts: Any) -> None:
+    """Each part is `None`, a function or an object to call. A class is a slip for its instance."""
+    for part in parts:
+        if part is not None and (isinstance(part, type) or not callable(part)):
+            raise UsageError(
+                f"{part!r:.100} is not {name}. Pass a function, or an instance such as {example}."
+            )
+
+
+def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
+    try:
+        return re.compile(pattern, flags)
+    except (re.error, TypeError) as error:
+        raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
+
+
+def listed(given: str | Iterable[str]) -> tuple[str, ...]:
+    """One name stands for a list of one, and not for its letters."""
+    return (given,) if isinstance(given, str) else tuple(given)

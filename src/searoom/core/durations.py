@@ -1,0 +1,44 @@
+"""Periods of time, which are written in the same ways everywhere."""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from datetime import timedelta
+from typing import Any, TypeAlias
+
+from searoom.core.errors import UsageError
+
+Duration: TypeAlias = str | float | timedelta
+"""Text such as "1h30m" or "7 days", a number of seconds, or a `timedelta`."""
+LONGEST = 1e12
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_SPAN = re.compile(
+    r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
+)
+
+
+def seconds(text: str) -> float:
+    """Raises `ValueError`. The period may be negative."""
+    text = text.strip().lower()
+    if not (spans := text.removeprefix("-")) or len(text) > 50 or _SPAN.sub("", spans):
+        raise ValueError(f"{text!r:.50} is not a duration such as 90s, 15m, 1h30m or 7d")
+    total = sum(
+        float(count) * _UNITS[unit if unit == "ms" else unit[0]] for count, unit in _SPAN.findall(text)
+    )
+    return -total if text.startswith("-") else total
+
+
+def duration(name: str, given: Any, *, zero: bool = False) -> float:
+    """The option `name`, in seconds."""
+    try:
+        span = seconds(given) if isinstance(given, str) else given
+    except ValueError as error:
+        raise UsageError(f'"{name}": {error}.') from None
+    with suppress(TypeError, OverflowError):
+        value = span.total_seconds() if isinstance(span, timedelta) else float(span)
+        if value == 0 and not zero:
+            raise UsageError(f'"{name}" must be longer than 0.')
+        if 0 <= value <= LONGEST and not isinstance(span, bool):
+            return value
+    raise UsageError(f'"{name}" must be a duration such as 90s, 15m, 1h30m or 7d, not {given!r:.80}.')
