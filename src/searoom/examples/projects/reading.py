@@ -1,0 +1,302 @@
+"""Reads a requirement by rules: each list item or sentence is cut into clauses, and those that it knows
+give the estimate, skill, person, order and dates. The others are the title. Every guess is written down.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from datetime import date
+
+from searoom import UsageError
+
+from .dates import DATE, DAY, WEEKDAYS, counted, read_date
+from .plans import MAX_DAYS, MAX_TASKS, Project, Task
+from .team import Team
+
+MAX_TEXT = 50_000
+MAX_ITEM = 1_000
+USUAL = 2
+"""Days, for a task with no estimate."""
+HINTS = {
+    "design": "mockup wireframe sketch prototype layout logo",
+    "qa testing test": "test verify",
+    "docs writing documentation": "document guide manual announcement",
+    "ops devops": "deploy release launch monitor hosting",
+    "backend": "api endpoint database server service schema migrate integrate",
+    "frontend": "page screen form ui button dashboard",
+}
+"""Skills that a team may have, and words that suggest them."""
+VERBS = (
+    "add|automate|build|configure|create|deploy|design|develop|document|draft|fix|implement|install|integrate"
+    "|launch|make|migrate|move|order|paint|prepare|publish|redesign|refactor|release|remove|replace|research"
+    "|review|rewrite|set up|ship|test|train|translate|update|upgrade|write"
+)
+_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+NUMBERS = {"half a": 0.5, "a": 1, "an": 1} | {word: n for n, word in enumerate(_WORDS, 1)}
+UNITS = {"h": 1 / 8, "d": 1, "w": 5, "m": 20}
+
+_AMOUNT = (
+    rf"(?P<low>\d{{1,6}} ?(?:-|–|to) ?)?(?P<amount>\d{{1,6}}(?:[.,]\d\d?)?|(?:{'|'.join(NUMBERS)})\b)"
+    r" ?(?:working |person[- ])?(?P<unit>h|hrs?|hours?|d|days?|w|wks?|weeks?|months?)"
+)
+_WHEN = rf"(?:{DATE}|today|tomorrow|{'|'.join(WEEKDAYS)})"
+_ESTIMATE = rf"(?:(?:it |this )?takes |in |est(?:imated?|\.)?:? |effort:? )?(?:about |around |~ ?)?{_AMOUNT}"
+_ORDER = r"(?P<order>after|once|depends on|blocked by|before):? (?P<others>.+)"
+_LIMIT = (
+    r"(?:the |our |project )*(?:deadline|due date|due)(?: is| by| on|:)? (?P<end>.+)"
+    r"|(?:(?:we|it|this|all|everything|the project|must|needs?|has|have|to|should|be|done|ready"
+    rf"|finish|finished|complete|deliver) )*(?:by (?P<by>{_WHEN})|(?P<within>(?:with)?in {_AMOUNT}))"
+    rf"|(?:we |work |the project )?start(?:s|ing| date)?(?:: (?P<start>.+)|(?: on| is)? (?P<on>{_WHEN}))"
+)
+_MARK = (
+    r"(?:[-*+•–▪]|\(?(?P<label>\d{1,3}(?:\.\d+)*|[a-z])[.)]|(?P<nested>\d+(?:\.\d+)+))"
+    r" (?:\[(?P<ticked>[ x])\] )?"
+)
+_LEAD = r"(?:please|first|and|also|(?P<then>then|next|after that)|(?P<last>finally|lastly))\b,? *"
+_SMALL = {"the", "a", "an", "of", "to", "for", "is", "are", "it", "done", "ready", "finished", "task", "and"}
+
+
+@dataclass
+class Item:
+    """One piece of work, with only what the requirement says of it."""
+
+    id: str
+    label: str = ""
+    title: str = ""
+    days: int | None = None
+    skill: str | None = None
+    person: str | None = None
+    due: date | None = None
+    order: list[tuple[str, str]] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Requirement:
+    team: Team
+    today: date
+    start: date | None = None
+    deadline: date | None = None
+    items: list[Item] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)
+    """Sentences that are no task by the rules."""
+    notes: list[str] = field(default_factory=list)
+
+    def project(self, tasks: list[Task], assumptions: list[str]) -> Project:
+        start = [] if self.start else [f'Work starts today, {self.today}. Say "Start: DATE" for another day.']
+        columns = [f"Not read in the team file: {', '.join(self.team.unread)}."] * bool(self.team.unread)
+        notes = [*start, *assumptions, *self.notes, *columns]
+        return Project(start=self.start or self.today, deadline=self.deadline, tasks=tasks, assumptions=notes)
+
+    def by_rules(self) -> Project:
+        assumed = list[str]()
+        tasks = [self.task(item, assumed) for item in self.items]
+        if len(tasks) > 1 and not all(task.after for task in tasks[1:]):
+            assumed.append("A task waits for another only where the requirement says so.")
+        return self.project(
+            tasks, [*assumed, *(f'Not read as a task: "{each:.100}"' for each in self.unread)]
+        )
+
+    def task(self, item: Item, assumed: list[str]) -> Task:
+        skill = item.skill
+        if item.days is None:
+            assumed.append(f"{item.id} has no estimate, so it gets {USUAL} days.")
+        if not skill and not item.person:
+            skill, word = _guess(item.title, self.team.skills)
+            guess = f'so it gets {skill}, from the word "{word}"' if skill else "so anyone may do it"
+            assumed.append(f"{item.id} names no skill, {guess}.")
+        stated = {name: getattr(item, name) for name in ("id", "title", "after", "person", "due")}
+        return Task(**stated, days=item.days or USUAL, skill=skill)
+
+
+def read(text: str, team: Team, today: date) -> Requirement:
+    if len(text) > MAX_TEXT:
+        raise UsageError(f"The requirement has over {MAX_TEXT:,} characters. Plan it in parts.")
+    found = Requirement(team, today)
+    pieces = list(_pieces(text, found.notes))
+    pieces = [each for each in pieces if not _limit(each[0], found, "start")]
+    pieces = [each for each in pieces if not _limit(each[0], found, "end")]
+    has_list = any(label is not None for _, label in pieces)
+    for piece, label in pieces:
+        item, notes = Item(f"T{len(found.items) + 1}", label or ""), list[str]()
+        _fill(item, piece, found, notes)
+        wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
+        prose = not piece.endswith("?") and (item.days or (not has_list and (wanted or item.skill)))
+        if not re.search(r"\w", item.title) or not (label is not None or prose):
+            found.unread.append(piece)
+            continue
+        if len(found.items) == MAX_TASKS or len(piece) > MAX_ITEM:
+            raise UsageError(
+                f"A plan has up to {MAX_TASKS} tasks of {MAX_ITEM:,} characters. Plan it in parts."
+            )
+        found.items.append(item)
+        found.notes += notes
+    for item in found.items:
+        _link(item, found)
+    return found
+
+
+def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
+    """List items with their numbers, and sentences with None."""
+    blocks, skipping, joins = list[tuple[str, str | None]](), False, False
+    for raw in text.splitlines():
+        line = " ".join(re.sub(r"\*\*|`", "", raw).split())
+        mark = re.match(_MARK, line, re.I)
+        if line.startswith("#") or line.endswith(":"):
+            skipping = bool(re.search(r"out of scope|not in scope|non-goals", line, re.I))
+        elif (skipping and line) or (mark and (mark["ticked"] or " ") != " "):
+            notes.append(f'Left out, as {"out of scope" if skipping else "ticked"}: "{line:.100}"')
+        elif mark:
+            blocks.append((line[mark.end() :], mark["label"] or mark["nested"] or ""))
+        elif joins and line and (raw[0].isspace() or line[0].islower()) and not _whole(blocks[-1][0], line):
+            blocks[-1] = (f"{blocks[-1][0]} {line}", blocks[-1][1])
+        elif re.search(r"\w", line):
+            blocks.append((line, None))
+        joins = bool(line and blocks) and not line.startswith("#") and not line.endswith(":")
+    for block, label in blocks:
+        sentences = re.split(r"(?<=[.!?;]) (?![^()]{0,200}\))(?=[^\d])", block) if label is None else [block]
+        yield from ((each.strip(" .;!"), label) for each in sentences)
+
+
+def _whole(*lines: str) -> bool:
+    """Whether each line stands alone, so that the second is not the first one wrapped."""
+    return all(re.search(rf"{_AMOUNT}\b", line[-MAX_ITEM:], re.I) for line in lines) or bool(
+        re.fullmatch(_LIMIT, lines[-1][:MAX_ITEM], re.I)
+    )
+
+
+def _limit(piece: str, found: Requirement, side: str) -> bool:
+    """Takes a sentence that gives the project's start, or its end."""
+    said = re.fullmatch(_LIMIT, piece[:MAX_ITEM], re.I)
+    if not said or bool(start := said["start"] or said["on"]) != (side == "start"):
+        return False
+    when = start or said["end"] or said["by"] or said["within"]
+    since = found.start or found.today
+    if span := re.fullmatch(rf"(?:(?:with)?in )?{_AMOUNT}", when, re.I):
+        days = _amount(span) * {"h": 1 / 24, "d": 1, "w": 7, "m": 30}[span["unit"][0].lower()]
+        day = since + DAY * (math.ceil(min(days, 9999)) - (side == "end"))
+    elif said["end"] and not re.search(rf":|\d|{_WHEN}", piece, re.I):
+        return False  # "Due diligence on the vendor"
+    else:
+        day = read_date(when, since)
+    if not re.search(r"\d{4}", when):
+        found.notes.append(f'"{piece}" is read as {day}.')
+    if (known := found.start if side == "start" else found.deadline) and known != day:
+        raise UsageError(f"The requirement gives both {known} and {day} as its {side}. Keep one.")
+    found.start, found.deadline = (day, found.deadline) if side == "start" else (found.start, day)
+    return True
+
+
+def _amount(found: re.Match[str]) -> float:
+    return NUMBERS.get(found["amount"].lower()) or float(found["amount"].replace(",", "."))
+
+
+def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
+    piece = piece[:MAX_ITEM]
+    while lead := re.match(_LEAD, piece, re.I):
+        item.order += [("after", "previous")] * bool(lead["then"]) + [("after", "above")] * bool(lead["last"])
+        piece = piece[lead.end() :]
+    inline = rf"(?<=\w) (?=(?:after|once|before|depends on|takes) |(?<!due )by {_WHEN}|@\w|in {_AMOUNT}\b)"
+    cut = rf"[()\[\]|;]|,(?! \d{{4}}\b)(?: |(?!\d))|\. (?=\D)| [-–—] |{inline}"
+    piece = re.sub(rf": (?=(?:about |~)?{_AMOUNT}\b)", ", ", piece, flags=re.I)
+    title, at, ordering = "", 0, False
+    for edge in [*re.finditer(cut, piece, re.I), None]:
+        clause, before = piece[at : edge.start() if edge else None].strip(), piece[:at]
+        aside = before.count("(") + before.count("[") > before.count(")") + before.count("]")
+        at, orders = edge.end() if edge else at, len(item.order)
+        if not clause or _clause(item, clause, found, notes, named=bool(title)):
+            ordering = len(item.order) > orders
+        elif ordering and title and before.rstrip().endswith(","):
+            item.order.append((item.order[-1][0], clause))  # "after the page, the API and the guide"
+        elif aside and not item.skill and re.fullmatch(r"[^\W\d][\w+#-]*", clause) and _whole(piece):
+            item.skill = clause.lower()  # Nobody has it, which must not pass for "anyone can".
+        else:
+            title += ", " * bool(title) + clause
+    item.title = title[:1].upper() + title[1:]
+
+
+def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, named: bool) -> bool:
+    if (said := re.fullmatch(_ESTIMATE, clause, re.I)) and item.days is None:
+        exact = _amount(said) * UNITS[said["unit"][0].lower()]
+        if not 0 < exact <= MAX_DAYS:
+            raise UsageError(
+                f'{item.id} takes "{clause}". Give each task up to {MAX_DAYS} days, or split it.'
+            )
+        item.days = math.ceil(exact)
+        if exact != item.days or said["unit"][0].lower() != "d" or said["low"]:
+            notes.append(f'{item.id}: "{clause}" counts as {counted(item.days)}.')
+    elif said := re.fullmatch(_ORDER, clause, re.I):
+        item.order.append((said["order"].lower(), said["others"]))
+    elif said := re.fullmatch(rf"(?:due by|due on|due|by|deadline):? ({_WHEN})", clause, re.I):
+        item.due = read_date(said[1], found.start or found.today)
+        notes += [f'{item.id}: "{clause}" is read as {item.due}.'] * (not re.search(r"\d{4}", clause))
+    elif not named:
+        return False
+    elif (said := re.fullmatch(r"(skills?:? |needs )?(.+)", clause.lower())) and (
+        said[2] in found.team.skills or (said[1] or "").startswith("skill")
+    ):
+        if item.skill:
+            raise UsageError(f"{item.id} names {item.skill} and {said[2]}. Write a task for each skill.")
+        item.skill = said[2]
+    elif said := re.fullmatch(r"(?:(@|owner: |assigned to )|by |for )?(.+)", clause, re.I):
+        person = found.team.find(said[2])
+        if said[1] and not person:
+            raise UsageError(f'{item.id} is for "{said[2]}". The team is {", ".join(found.team.people)}.')
+        item.person = person or item.person
+        return bool(person)
+    return True
+
+
+def stems(text: str) -> set[str]:
+    words = re.findall(r"\w+", text.casefold().replace("-", ""))
+    return {
+        re.sub(r"(?<=\w{3})(ations?|ments?|ing|ed|es|e|s)$", "", word) for word in words if word not in _SMALL
+    }
+
+
+def _guess(title: str, skills: list[str]) -> tuple[str | None, str]:
+    """The first word decides, as in "Test the design"."""
+    for word in re.findall(r"[\w-]+", title):
+        hinted = [names.split() for names, words in HINTS.items() if stems(word) & stems(words)]
+        for skill in skills:
+            if stems(skill) == stems(word) != set() or any(skill in names for names in hinted):
+                return skill, word
+    return None, ""
+
+
+def _link(item: Item, found: Requirement) -> None:
+    at = found.items.index(item)
+    others = [each for each in found.items if each is not item]
+    for order, phrase in item.order:
+        exact = [each for each in others if stems(each.title) == stems(phrase)]
+        for part in [phrase] if exact else filter(None, re.split(r"(?:^| )and |[,&+] ?", phrase, flags=re.I)):
+            part = part.strip()
+            if part.lower() in ("previous", "that", "above", "the above"):
+                meant = found.items[:at] if "above" in part.lower() else found.items[:at][-1:]
+            elif re.fullmatch(r"(everything|all)( else| others| the rest)?( is done)?", part, re.I):
+                meant = others
+            elif number := re.fullmatch(r"(?:(t)|#|task |item |step )?(\d+(?:\.\d+)*)", part, re.I):
+                numbered = not number[1] and any(each.label for each in found.items)
+                meant = [each for each in others if (each.label if numbered else each.id[1:]) == number[2]]
+            else:
+                meant = exact or _closest(part, others, found.items[:at] if order != "before" else others)
+                if meant and not exact:
+                    found.notes.append(
+                        f'{item.id}: "{part}" is read as {", ".join(each.id for each in meant)}.'
+                    )
+            if not meant and part != "previous":
+                found.notes.append(f'{item.id}: "{order} {part}" names no other task, so it sets no order.')
+                item.title += f" {order} {part}"
+            for first, second in ((item, each) if order == "before" else (each, item) for each in meant):
+                second.after += [first.id] * (first.id not in second.after)
+
+
+def _closest(phrase: str, others: list[Item], likely: list[Item]) -> list[Item]:
+    """Those that have most of the phrase's words, and over half. On a tie, the `likely` ones."""
+    words = stems(phrase)
+    shared = {each.id: len(words & stems(f"{each.title} {each.skill or ''}")) for each in others}
+    best = [each for each in others if shared[each.id] == max(shared.values()) > len(words) / 2]
+    return [each for each in best if each in likely] or best
