@@ -1,0 +1,207 @@
+"""Splits a document into clauses, and a clause into sentences.
+
+Invariant: no wording is lost. All but page numbers and decoration ends up in some clause's title or text, so
+a wrong split can mislabel a finding but not hide it.
+"""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from searoom.files import Document
+
+_NAMED = re.compile(
+    r"(?i:(?:section|article|clause|schedule|exhibit|annex|appendix)\s|§ ?)"
+    r"(?:\d{1,3}(?:\.\d{1,3})*|[IVXL]{1,7}|[A-Z])(?=[.:]?$|[.:]\s|\s[-–—A-Z])"
+)
+_DECIMAL = re.compile(r"\d{1,3}(?:\.\d{1,3})+(?=\.?(?:\s|$))|\d{1,3}(?=[.)](?:\s|$)|\.?\s?[A-Z][A-Za-z])")
+_LETTERED = re.compile(r"\((?:[A-Za-z]|[ivx]{2,5}|\d{1,2})\)(?=\s|$)|(?:[A-Za-z]|[IVX]{2,6})(?=[.)](?:\s|$))")
+_CITES = re.compile(r"(?i)(\b(sections?|clauses?|articles?|paragraphs?|schedules?|version)|§)$")
+_CLOSED = re.compile(r"""([.:;!?]["'”’)]*|[;,] (and|or))$""")
+_VERB = re.compile(r"(?i)\b(shall|will|may|must|is|are|can|cannot|agrees?|means)\b")
+_DECORATION = re.compile(r"(?i)[-=*_~ ]*|page \d+( (of|/) \d+)?|[-–] ?\d+ ?[-–]")
+_HYPHENATED = re.compile(r"(?i)\b(non|self|third|pre|co|\w+ty|\w*-\w+)-$")
+_SENTENCE = re.compile(
+    r"(?<!\b[A-Z]\.)(?<!\b(?:No|Co|Mr|Ms|Dr)\.)(?<!\b(?:Inc|Ltd|e\.g|i\.e)\.)"
+    r"""(?:(?<=[.!?])|(?<=[.!?]["”’)])) (?=["“(]?[A-Z])"""
+)
+
+
+@dataclass(frozen=True)
+class Clause:
+    number: str
+    """As the contract writes it, or its place among the clauses, such as "¶3"."""
+    title: str
+    text: str
+    page: int | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.number} {self.title}".strip()
+
+
+@dataclass(frozen=True)
+class _Line:
+    text: str
+    page: int | None
+    opens: bool
+    """Whether it is the first of its paragraph."""
+    heading: bool
+
+
+@dataclass
+class _Draft:
+    number: str
+    page: int | None
+    title: str = ""
+    lines: list[str] = field(default_factory=list)
+
+
+def tidy(text: str) -> str:
+    """One line, with no ligatures, and no invisible characters that could hide a word from a rule."""
+    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
+    return " ".join("".join(each for each in spaced if each.isprintable()).split())
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE.split(text) if text else []
+
+
+def split(document: Document) -> list[Clause]:
+    """By numbers if it has them, else by letters, else by headings, else by paragraphs."""
+    lines = list(_lines(document))
+    for marker in (_NAMED, _DECIMAL), (_LETTERED,):
+        drafts = _drafts(lines, marker)
+        if sum(bool(each.number) for each in drafts) > 1:
+            return _finish(drafts)
+    drafts = _drafts(lines, ())
+    if sum(bool(each.title) for each in drafts) < 3:
+        drafts = _drafts(lines, (), paragraphs=True)
+    return _finish(drafts)
+
+
+def _lines(document: Document) -> Iterator[_Line]:
+    for block in document.blocks:
+        opens = True
+        for raw in block.text.replace("\xad\n", "").splitlines():
+            text = tidy(raw).strip("* ")
+            if _DECORATION.fullmatch(text):
+                opens = opens or not text.strip("-=")
+            else:
+                yield _Line(text, block.page, opens, block.heading > 0)
+                opens = False
+
+
+def _drafts(
+    lines: list[_Line], markers: tuple[re.Pattern[str], ...], paragraphs: bool = False
+) -> list[_Draft]:
+    drafts, last = list[_Draft](), ""
+    for at, line in enumerate(lines):
+        before, after = lines[at - 1] if at else None, lines[at + 1] if at + 1 < len(lines) else None
+        alone = line.opens and (after is None or after.opens)
+        # A wrapped line or a new page can start with "7." too, in the middle of a sentence.
+        fresh = before is None or not drafts[-1].lines or bool(_CLOSED.search(before.text))
+        apart = fresh or (before is not None and line.opens and line.page == before.page)
+        found = next(filter(None, (each.match(line.text) for each in markers)), None)
+        rest = line.text[found.end() :].lstrip(".):-–— ") if found else line.text
+        expected = found is not None and _follows(last, found[0]) and not rest[:1].islower()
+        # "12 Harbour Street" has no full stop or bracket after its number, and no clause 11 before it.
+        if found and found[0].isdigit() and line.text[found.end()] not in ".)" and not expected:
+            found, rest = None, line.text
+        cited = before is not None and not fresh and bool(_CITES.search(before.text))
+        if found and (apart or expected) and not cited:
+            if not _is_item(drafts[-1] if drafts else None, found[0], rest):
+                last = found[0]
+                drafts.append(_Draft(last, line.page))
+                _begin(drafts[-1], rest, line.heading, alone or _ends_title(rest, after))
+                continue
+        elif _is_title(line.text) and (line.heading or (apart and _looks_like_heading(line.text, alone))):
+            if drafts and drafts[-1].number and not (drafts[-1].title or drafts[-1].lines):
+                drafts[-1].title = line.text  # "ARTICLE IV", and its name on the next line.
+            else:
+                drafts.append(_Draft("", line.page, line.text.rstrip(":")))
+            continue
+        if not drafts or (paragraphs and line.opens and fresh and drafts[-1].lines):
+            drafts.append(_Draft("", line.page))
+        drafts[-1].lines.append(line.text)
+    return drafts
+
+
+def _follows(last: str, number: str) -> bool:
+    """Whether 4.3, 5 or 5.1 could come after 4.2, say."""
+    old, new = ([int(each) for each in re.findall(r"\d+", text)] for text in (last, number))
+    steps = [[*old[:depth], old[depth] + 1] for depth in range(len(old))] + [[*old, 1], [1]]
+    return any(new in (step, [*step, 1]) for step in steps)
+
+
+def _is_item(draft: _Draft | None, number: str, rest: str) -> bool:
+    """A list's items stay with the words that lead into them, such as "The Supplier shall not:"."""
+    if draft is None or not draft.number or not draft.lines:
+        return False
+    top = draft.number.partition(".")[0]
+    restarts = number.isdigit() and top.isdigit() and int(number) <= int(top)
+    return (restarts or rest[:1].islower()) and any(":" in line for line in draft.lines)
+
+
+def _begin(draft: _Draft, rest: str, heading: bool, whole: bool) -> None:
+    """A title has a line of its own, or runs into the text: "4. Payment. The Customer shall"."""
+    title, *more = sentences(rest) or [""]
+    body = " ".join(more)
+    if _is_title(title) and (heading or (body and _capitalised(title)) or (whole and _is_name(rest))):
+        draft.title, rest = title.rstrip(".:"), body
+    draft.lines += [rest] if rest else []
+
+
+def _ends_title(text: str, after: _Line | None) -> bool:
+    """With no empty line under it, a title could be the first line of a sentence."""
+    return after is None or after.opens or (_capitalised(text) and not after.text[0].islower())
+
+
+def _is_title(text: str) -> bool:
+    return 0 < len(text.split()) <= 10 and not text[0].islower() and not _VERB.search(text)
+
+
+def _capitalised(text: str) -> bool:
+    words = text.split()
+    return len(words) <= 3 or not any(word[0].islower() and len(word) > 4 for word in words)
+
+
+def _is_name(text: str) -> bool:
+    return len(sentences(text)) == 1 and (_capitalised(text) or text[-1].isalpha()) and text[-1] not in ',;"”'
+
+
+def _looks_like_heading(text: str, alone: bool) -> bool:
+    shaped = text[0].isalpha() and text[-1] not in ".,;" and ": " not in text and not _LETTERED.match(text)
+    return shaped and _capitalised(text) and (alone or (text.isupper() and len(text) < 40))
+
+
+def _finish(drafts: list[_Draft]) -> list[Clause]:
+    clauses, titles = list[Clause](), dict[str, str]()
+    for at, draft in enumerate(drafts):
+        key, following = _key(draft.number), drafts[at + 1] if at + 1 < len(drafts) else None
+        titles[key] = title = draft.title or (titles.get(key.rpartition(".")[0], "") if "." in key else "")
+        if not draft.lines and following and following.number and not following.title:
+            following.title = title  # A heading over clauses that have none of their own.
+        elif draft.lines or title:
+            number = draft.number or f"¶{len(clauses) + 1}"
+            clauses.append(Clause(number, title, _unwrap(draft.lines), draft.page))
+    return clauses
+
+
+def _key(number: str) -> str:
+    return number.rpartition(" ")[2]
+
+
+def _unwrap(lines: list[str]) -> str:
+    parts: list[str] = []
+    for line in lines:
+        if parts and parts[-1][-2:-1].isalpha() and parts[-1].endswith("-"):
+            if line[0].islower() and not _HYPHENATED.search(parts[-1][-30:]):
+                parts[-1] = parts[-1][:-1]
+        elif parts:
+            parts.append(" ")
+        parts.append(line)
+    return "".join(parts)

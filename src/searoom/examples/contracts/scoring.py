@@ -1,0 +1,179 @@
+"""Applies the rules to a contract's clauses. No model has a say in the score."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import regex
+
+from searoom import UsageError
+
+from .amounts import amounts
+from .clauses import Clause, sentences
+from .rules import SLOT, Risk, Rule, Rules
+
+RULE_SECONDS = 5.0
+"""How long one rule may take on one contract."""
+
+_IDIOM = re.compile(r"(?i)\b(?:(?:but|and|though) not limited to|not only|or not|without limitation)\b")
+_NEGATOR = re.compile(
+    r"(?i)(?:\b(?:not|never|neither|none|nothing|cannot)\b|n['’]t\b"
+    r"|^no\b(?!\.)|\bno(?= (?:event|circumstances?|right|time|way|case)\b| ?$))"
+    r"(?! (?:be )?(?:\w+ than|(?:to )?exceed))"
+)
+_LIFTED = re.compile(
+    r"(?i)\b(?:prevent|limit|restrict|prohibit|preclud|exclud|affect|refus|object|need|requir|liable)"
+)
+_ASIDE = re.compile(r"(?i)\b(not|never|circumstances|event), [^,;]{1,60},")
+_NEW_THOUGHT = re.compile(
+    r"(?i)[;,:]|\b(?:but|however|except|save|provided(?=,| that)|unless|although|because|then|so)\b"
+    r"|\b(?:before|after)\b"
+    r"|\b(?:and|or) (?=(?:\w+ ){0,3}(?:shall|will|may|must|is|are)\b|the\b|this\b)"
+)
+_CONDITION = re.compile(r"(?i)\b(?:if|when|where|while|should|until|which|who|that (?:is|are|has|does))\b")
+_ITEM = re.compile(r"(?:\(?\w{1,4}\)|\d+(?:\.\d+)+\.?) ")
+_LEGAL = (
+    r"agree(?:s|d|ments?)?|contracts?|licen[cs]e[ders]{0,2}",
+    r"shall|must",
+    r"part(?:y|ies)",
+    r"here(?:by|in|of|to|under)|whereas|thereof",
+    r"liab(?:le|ility|ilities)|damages|indemni\w+",
+    r"warrant\w*",
+    r"terminat\w+|breach\w*",
+    r"laws?|courts?|jurisdiction",
+    r"obligations?|terms|conditions|clauses?",
+    r"invoices?|fees?|rent|salary",
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    points: int
+    reason: str
+    amendment: str
+    clause: int | None = None
+    """An index into the clauses, or `None` for one that is missing."""
+    quote: str = ""
+
+
+@dataclass(frozen=True)
+class Assessment:
+    score: int
+    risk: Risk
+    findings: list[Finding]
+    negated: list[Finding]
+    """Wording that a rule flags, but that the contract denies. It scores nothing, and reviewers see it."""
+    clauses: list[Clause]
+
+
+def assess(clauses: list[Clause], rules: Rules) -> Assessment:
+    """Raises `UsageError` for a text that cannot be judged, so that it never passes as free of risk."""
+    _expect_contract(" ".join(f"{each.title} {each.text}" for each in clauses))
+    said = [sentences(each.text) for each in clauses]
+    findings, negated = list[Finding](), list[Finding]()
+    for rule in rules.rules:
+        matcher, found = _Matcher(rule), list[Finding]()
+        for at, clause in enumerate(clauses):
+            hits = [hit for each in said[at] for hit in matcher.hits(each)]
+            # A heading is no proof that a clause is there, and counts only if the text under it is silent.
+            if not (rule.require or hits or (at and clause.title == clauses[at - 1].title)):
+                titled = list(matcher.hits(clause.title))
+                under = (each.text for each in clauses[at:] if each.title == clause.title)
+                hits = titled if titled and not any(map(matcher.search, under)) else []
+            for quote, detail, denied in dict.fromkeys(hits):
+                finding = Finding(rule.id, rule.points, f"{rule.reason}{detail}", rule.amendment, at, quote)
+                if not denied:
+                    found.append(finding)
+                elif rule.flag:
+                    negated.append(finding)
+        if not rule.require:
+            findings += found
+        elif not found:
+            findings.append(Finding(rule.id, rule.points, rule.reason, rule.amendment))
+    score = min(100, sum({each.rule: each.points for each in findings}.values()))
+    findings.sort(key=lambda each: -each.points)
+    return Assessment(score, rules.risk(score), findings, negated, clauses)
+
+
+def _expect_contract(text: str) -> None:
+    counts = [len(re.findall(rf"(?i)\b(?:{words})\b", text)) for words in _LEGAL]
+    if sum(map(bool, counts)) < 4 or sum(counts) < len(text.split()) / 60:
+        raise UsageError("it does not read like a contract in English. Have a person look at it.")
+
+
+class _Matcher:
+    def __init__(self, rule: Rule) -> None:
+        self.rule, self.deadline = rule, time.thread_time() + RULE_SECONDS
+
+    def search(self, text: str, patterns: list[regex.Pattern[str]] | None = None) -> list[regex.Match[str]]:
+        found: list[regex.Match[str]] = []
+        try:
+            for pattern in self.rule.patterns if patterns is None else patterns:
+                if (left := self.deadline - time.thread_time()) <= 0:
+                    raise TimeoutError
+                found += pattern.finditer(text, overlapped=True, timeout=left, concurrent=True)
+        except (TimeoutError, MemoryError):
+            raise UsageError(f'the rule "{self.rule.id}" took too long on it. Simplify that rule.') from None
+        return found
+
+    def hits(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
+        """The quotation, more to say about it, and whether it is negated."""
+        hits = list(self._over_limit(sentence) if self.rule.limit else self._worded(sentence))
+        if hits and not self.search(sentence, self.rule.exceptions):
+            yield from hits
+
+    def _worded(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
+        # "Including but not limited to" negates nothing and limits nothing, unless a rule is about it.
+        wanted = _IDIOM.search(" ".join(self.rule.flag + self.rule.require))
+        plain = sentence if wanted else _IDIOM.sub(lambda idiom: " " * len(idiom[0]), sentence)
+        matches = self.search(plain)
+        standing = next((each for each in matches if not _negated(plain, each)), None)
+        if match := standing or next(iter(matches), None):
+            yield _around(sentence, match.start()), "", standing is None
+
+    def _over_limit(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
+        """Negation is not minded here: "no later than 90 days" is 90 days."""
+        for amount in amounts(sentence):
+            for key, bound in self.rule.bounds.items():
+                least, most, edge = min(amount.values), max(amount.values), bound.values[0]
+                if amount.unit != bound.unit or (most <= edge if key == "max" else least >= edge):
+                    continue
+                before, after = sentence[max(0, amount.start - 400) : amount.start], sentence[amount.end :]
+                if any(SLOT in each[0] for each in self.search(f"{before} {SLOT} {after[:400]}")):
+                    allowed = f"at most {self.rule.max}" if key == "max" else f"at least {self.rule.min}"
+                    said = sentence[amount.start : amount.end]
+                    detail = f" It says {said}{' days' * said.isdigit()}; the rule is {allowed}."
+                    yield _around(sentence, amount.start), detail, False
+
+
+def _negated(sentence: str, match: regex.Match[str]) -> bool:
+    """Whether one "not", or its like, governs the match. In doubt it does not, so the wording is flagged."""
+    start = max(0, match.start() - 600)
+    before = _ASIDE.sub(r"\1", sentence[start : match.start()])
+    lead, colon, items = before.partition(": ")
+    if colon and _ITEM.match(items):
+        before = f"{lead} {_ITEM.split(items)[-1]}"
+    scope = " ".join(_NEW_THOUGHT.split(before)[-1].split()[-12:])
+    # "If notice is not given it renews automatically", and "Nothing limits its right to sell the data".
+    if _CONDITION.search(scope) or _LIFTED.search(scope) or re.search(r"(?i)\band$", scope):
+        scope = ""
+    # A rule's own "no", as in "no refund", is what it looks for.
+    inside = [
+        each for each in _NEGATOR.findall(match[0]) if not re.search(rf"(?i)\b{each}\b", match.re.pattern)
+    ]
+    if _NEW_THOUGHT.search(match[0].replace(",", "")) or _CONDITION.search(match[0]):
+        inside = []
+    excepted = re.search(r"(?i)\b(?:unless|except|other than|save)\b", sentence[start : match.end() + 600])
+    return (len(_NEGATOR.findall(scope)) + len(inside)) == 1 and not excepted
+
+
+def _around(sentence: str, at: int) -> str:
+    """The sentence, or of a long one, the whole words near a place."""
+    if len(sentence) <= 500:
+        return sentence
+    start, end = sentence.rfind(" ", 0, max(0, at - 150)) + 1, sentence.find(" ", at + 300)
+    return sentence[start : end if end > 0 else None]
