@@ -1,31 +1,20 @@
-"""Reads the text files that users write. Whatever YAML would silently turn into something else is refused."""
+"""Reads YAML and JSON. Whatever YAML would silently turn into something else is refused."""
 
 from __future__ import annotations
 
-import codecs
 import json
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from searoom.core.errors import UsageError, suggest
+from searoom.files.text import read_text, unfenced, within
 
-MAX_BYTES = 1_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 100_000
 _QUOTE = " Put text in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
 _MISREAD = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d\d?)+(\.\d*)?)")
-
-
-@contextmanager
-def within(place: str) -> Iterator[None]:
-    """Say where an error is."""
-    try:
-        yield
-    except UsageError as error:
-        raise UsageError(f"{place}: {error}") from None
 
 
 def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
@@ -45,8 +34,9 @@ def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
 
 
 def read_yaml(path: str | os.PathLike[str]) -> Any:
+    """The value in a YAML or JSON file."""
     with within(str(path)):
-        return parse_yaml(read_text(path))
+        return parse_yaml(unfenced(read_text(path)))
 
 
 def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.get_single_data()) -> Any:
@@ -70,30 +60,6 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
         raise UsageError("a key is given twice.")
     return found
-
-
-def read_text(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> str:
-    try:
-        with open(os.path.expanduser(path), "rb") as file:
-            data = file.read(limit + 1)
-    except (OSError, TypeError, ValueError) as error:
-        raise UsageError(f"the file cannot be read: {getattr(error, 'strerror', error)}.") from None
-    if len(data) > limit:
-        raise UsageError(f"the file is larger than {limit:,} bytes.")
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif b"\0" in data[:2]:
-        encodings = ["utf-16-le" if data[0] else "utf-16-be"]
-    else:
-        encodings = ["utf-8-sig", "cp1252"]
-    for encoding in encodings:
-        try:
-            return data.decode(encoding).replace("\r\n", "\n").rstrip("\x1a\0")
-        except UnicodeDecodeError:
-            continue
-    raise UsageError("the file is not text. Save it as UTF-8.")
 
 
 def _inspect(events: Iterable[Any]) -> None:

@@ -1,0 +1,175 @@
+"""Lists the lines on a PDF's pages. Run as a program: a PDF in, JSON out.
+
+A few bytes of PDF can ask for any amount of work (nested forms, font ranges, packed streams), and
+pdfminer bounds none of it. A process of its own can be bounded, and keeps the library's warnings off
+the terminal. It imports nothing from Searoom, so that it starts quickly.
+"""
+
+from __future__ import annotations
+
+import io
+import json
+import logging
+import sys
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from types import SimpleNamespace
+from typing import Any
+
+from pdfminer import pdftypes
+from pdfminer.converter import PDFPageAggregator
+from pdfminer.layout import LTChar, LTContainer, LTCurve, LTImage, LTPage
+from pdfminer.pdfdocument import PDFDocument, PDFEncryptionError
+from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
+from pdfminer.pdfpage import PDFPage
+from pdfminer.pdfparser import PDFParser
+
+
+class Refused(BaseException):
+    """Not an `Exception`, which pdfminer would swallow."""
+
+
+class Device(PDFPageAggregator):
+    def handle_undefined_char(self, font: Any, cid: int) -> str:
+        return "\ufffd"
+
+
+def pages(data: bytes, max_pages: int, max_characters: int) -> Iterator[dict[str, Any]]:
+    document = PDFDocument(PDFParser(io.BytesIO(data)))
+    declared = pdftypes.resolve1(pdftypes.dict_value(document.catalog["Pages"])["Count"])
+    if declared > max_pages:
+        raise Refused("pages")
+    if "Collection" in document.catalog or document.catalog.get("NeedsRendering"):
+        raise Refused("wrapper")
+    resources, count = PDFResourceManager(), 0
+    device = Device(resources)
+    for count, page in enumerate(PDFPage.create_pages(document), 1):
+        if count > declared or not all(
+            isinstance(pdftypes.resolve1(s), pdftypes.PDFStream) for s in page.contents
+        ):
+            raise Refused("damaged")
+        PDFPageInterpreter(resources, device).process_page(page)
+        found = _described(device.get_result())
+        found["notes"] = list(_notes(page))
+        max_characters -= sum(len(line["text"]) for line in found["lines"])
+        if max_characters < 0:
+            raise Refused("characters")
+        yield found
+    if not count or count != declared:
+        raise Refused("damaged")
+
+
+def _leaves(item: Any) -> Iterator[Any]:
+    for child in item:
+        yield from _leaves(child) if isinstance(child, LTContainer) else [child]
+
+
+def _described(page: LTPage) -> dict[str, Any]:
+    items = list(_leaves(page))
+    pictures = [each for each in items if isinstance(each, LTImage)]
+    return {
+        "height": page.height,
+        "lines": list(_lines([each for each in items if isinstance(each, LTChar)])),
+        "pictured": sum(each.width * each.height for each in pictures) / max(page.width * page.height, 1),
+        "strokes": sum(len(each.pts) for each in items if type(each) is LTCurve),
+    }
+
+
+def _notes(page: PDFPage) -> Iterator[str]:
+    """What was typed into a form's fields, or onto the page, is not part of the page's own content."""
+    from pdfminer.utils import decode_text
+
+    def text(found: dict[str, Any], key: str) -> str:
+        value = pdftypes.resolve1(found.get(key))
+        return decode_text(value) if isinstance(value, bytes) else ""
+
+    for each in map(pdftypes.dict_value, pdftypes.list_value(page.annots or [])):
+        field = pdftypes.dict_value(each.get("Parent", {})) | each
+        if getattr(each.get("Subtype"), "name", "") == "FreeText":
+            yield text(each, "Contents")
+        elif text(field, "V"):
+            yield f"{text(field, 'TU') or text(field, 'T')}: {text(field, 'V')}"
+
+
+def _box(char: LTChar) -> tuple[int, float, float, float, float]:
+    """Its direction and, as if the page were turned to read it, its left, right, baseline and size."""
+    a, b, _, _, x, y = char.matrix
+    if abs(a) >= abs(b):
+        return (0, char.x0, char.x1, y, char.height) if a >= 0 else (2, -char.x1, -char.x0, -y, char.height)
+    return (1, char.y0, char.y1, -x, char.width) if b > 0 else (3, -char.y1, -char.y0, x, char.width)
+
+
+def _lines(chars: list[LTChar]) -> Iterator[dict[str, Any]]:
+    """In the order in which they were drawn, which is how word processors keep columns and cells apart."""
+    line: dict[str, Any] = {}
+    looks: Counter[tuple[float, bool]] = Counter()
+    drawn: set[tuple[str, int, int]] = set()
+    spaced, last = False, 0.0
+    for char in chars:
+        text, (turn, left, right, base, size) = char.get_text(), _box(char)
+        if not text.strip():
+            spaced = spaced or bool(text)
+            continue
+        if (spot := (text, round(left * 2), round(base * 2))) in drawn and right - left > 0.5:
+            continue  # Printed twice, to look bold.
+        drawn.add(spot)
+        em = max(size, line.get("size", 0), 1)
+        gap = left - line.get("right", 0)
+        if line and turn == line["turn"] and abs(base - line["base"]) < em * 0.6 and gap > -em * 1.5:
+            raised = text.isdigit() and line["text"][-1].isdigit() and base - last > em * 0.2
+            line["text"] += (
+                "\t" if gap > em * 1.5 else " " if spaced or gap > em * 0.15 else "^" * raised
+            ) + text
+        else:
+            if line:
+                yield line
+            line, looks = {"text": text, "turn": turn, "left": left, "right": right, "base": base}, Counter()
+        line["right"], spaced, last = max(right, line["right"]), False, base
+        looks[round(size, 1), "bold" in str(char.fontname).lower()] += 1
+        (line["size"], _), _ = looks.most_common(1)[0]
+        line["bold"] = all(bold for _, bold in looks)
+    if line:
+        yield line
+
+
+def main(max_pages: int, max_characters: int, max_unpacked: int, max_memory: int, max_seconds: int) -> None:
+    def inflate(data: bytes) -> bytes:
+        """pdfminer's own has no bound, and reads a broken stream as an empty one."""
+        nonlocal max_unpacked
+        stream = zlib.decompressobj()
+        try:
+            found = stream.decompress(data, max_unpacked + 1)
+        except zlib.error:
+            raise Refused("damaged") from None
+        max_unpacked -= len(found)
+        if max_unpacked < 0:
+            raise Refused("unpacked")
+        if data.strip() and not stream.eof:
+            raise Refused("damaged")
+        return found
+
+    with suppress(ImportError, ValueError, OSError):  # Not every system has these limits.
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CPU, (max_seconds, max_seconds))
+        resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
+    vars(pdftypes)["zlib"] = SimpleNamespace(decompress=inflate, error=zlib.error)
+    logging.disable()
+    result: list[dict[str, Any]] | str
+    try:
+        result = list(pages(sys.stdin.buffer.read(), max_pages, max_characters))
+    except Refused as refusal:
+        result = str(refusal)
+    except PDFEncryptionError:
+        result = "encrypted"
+    except MemoryError:
+        result = "work"
+    except Exception:  # pdfminer answers a broken file with every kind of error.
+        result = "damaged"
+    json.dump(result, sys.stdout)
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
