@@ -1,0 +1,135 @@
+"""Chooses who serves a message: the dialogue for a plain request, and a model with the tools for the rest."""
+
+from __future__ import annotations
+
+import json
+import re
+from dataclasses import replace
+
+from searoom import Act, Answer, Context, Decision, Escalate, NoPlan
+from searoom.planners import ModelPlanner, WorkflowPlanner
+
+from . import reading
+from .changes import PLANS
+from .dialogue import HELP, UNCHANGED, refusal, serve
+from .tools import SIGN_INS
+
+INSTRUCTIONS = (
+    "You are a shop's support agent. Sign the customer in before you touch an account. Look ids up, and"
+    " state only what tools return. Each change is shown to the customer to confirm when you call its tool,"
+    " so call it without asking first. If a call is denied, say why. Decline what is not about the shop."
+)
+KINDS = {
+    "orders": "see or track orders",
+    "cancel": "stop an order",
+    "return": "send items back for a refund",
+    "exchange": "get another size, colour or version of an item",
+    "address": "change an address",
+    "payment": "pay another way",
+    "recommend": "find something to buy",
+    "person": "reach a person",
+    "unrelated": "not about shopping here",
+    "complex": "several things, conditions, or any other question about the shop",
+}
+READER = "Say what the shop's customer wants.\n" + "\n".join(
+    f"{kind}: {text}" for kind, text in KINDS.items()
+)
+SHAPE = {
+    "type": "object",
+    "properties": {"wants": {"enum": [*KINDS]}},
+    "required": ["wants"],
+    "additionalProperties": False,
+}
+MAX_STEPS = 30
+MAX_MISSES = 4
+STUCK = 'I could not work that out. Try one request at a time, or say "talk to a person".'
+TOO_LONG = f"Please say that in under {reading.MAX_READ:,} characters."
+_CLAIM = re.compile(r"cancell?ed|refunded|returned|exchanged|changed|updated|processed|\bdone\b", re.I)
+
+
+class Desk:
+    def __init__(self) -> None:
+        self.dialogue, self.model = WorkflowPlanner(serve), ModelPlanner()
+
+    async def plan(self, context: Context) -> Decision:
+        if not context.steps:
+            return await self._route(context)
+        if isinstance(context.steps[-1].decision, Escalate):
+            return Answer(f"From our staff: {context.message}", by="rule:handed-back")
+        for call in context.results:
+            if call.tool == "transfer_to_human_agents" and call.ok:
+                # Staff must not take the summary's word for who this is.
+                who = f"Signed in as {user_id}" if (user_id := signed_in(context)) else "Not signed in"
+                return Escalate(f"{who}. Summary: {call.result}", by="rule:hand-over")
+        if context.notes["request"] == "complex":
+            return await self._consult(context)
+        return await self.dialogue.plan(context)
+
+    async def _route(self, context: Context) -> Decision:
+        text, by = context.message, "rule:reading"
+        if len(text) > reading.MAX_READ:
+            return Answer(TOO_LONG, by=by)
+        found = reading.requests(text)
+        request = "several" if len(found) > 1 else found[0] if found else "hello"
+        if context.has_model and _answers_the_model(context):
+            request = "complex"
+        elif context.has_model and not reading.is_plain(text):
+            settings = {"max_tokens": 30}
+            reply = await context.generate(
+                text, role="reader", system=READER, schema=SHAPE, settings=settings
+            )
+            request, by = _kind(reply.text), f"model:{reply.model}"
+        notes = {"request": "hello" if request == "unrelated" else request, "customer": signed_in(context)}
+        return Act(by=by, goal="Read the request", evidence=[f"It reads as: {request}"], notes=notes)
+
+    async def _consult(self, context: Context) -> Decision:
+        """The model chooses calls and words. What was changed is told by code, whatever the model says."""
+        misses = sum(step.progress != "better" for step in context.steps[1:][-MAX_MISSES:])
+        if misses == MAX_MISSES or len(context.steps) > MAX_STEPS:
+            return Answer(outcome(context), by="rule:stuck")
+        decision = await self.model.plan(context)
+        if isinstance(decision, NoPlan):
+            return Answer(outcome(context), by="rule:stuck", evidence=[decision.reason])
+        if isinstance(decision, Answer) and not decision.objection:
+            text = str(decision.output)
+            record = _record(context) or ([UNCHANGED] if _CLAIM.search(text) else [])
+            return replace(decision, output="\n\n".join([text, *record]))
+        return decision
+
+
+def outcome(context: Context, draft: str = "", problem: str = "") -> str:
+    """The answer when the model's own cannot be used."""
+    return "\n\n".join(_record(context) or [f"{STUCK} {UNCHANGED} {HELP}"])
+
+
+def signed_in(context: Context) -> str:
+    """The customer's id, if a sign-in is still in view in the thread."""
+    ids = {call.id for each in context.messages for call in each.calls if call.tool in SIGN_INS}
+    return next((each.content for each in context.messages if each.call_id in ids and not each.error), "")
+
+
+def _record(context: Context) -> list[str]:
+    """Each write's receipt. A refusal is left out if the same tool went on to work for that order."""
+    writes = [call for step in context.steps for call in step.calls if call.tool in PLANS]
+    worked = {(call.tool, str(call.args.get("order_id"))) for call in writes if call.status in ("ok", "dry")}
+    told = [
+        str(call.result) if call.status in ("ok", "dry") else refusal(str(call.result))
+        for call in writes
+        if call.status in ("ok", "dry") or (call.tool, str(call.args.get("order_id"))) not in worked
+        if call.status != "invalid"
+    ]
+    return [*dict.fromkeys(told)]
+
+
+def _answers_the_model(context: Context) -> bool:
+    """Whether the last message was a question. The dialogue's are answered within their own runs."""
+    earlier = context.messages[-2:-1]
+    return any(each.role == "assistant" and "?" in each.content for each in earlier)
+
+
+def _kind(reply: str) -> str:
+    try:
+        kind = json.loads(reply)["wants"]
+        return str(kind) if kind in KINDS else "complex"
+    except (ValueError, LookupError, TypeError):
+        return "complex"

@@ -1,0 +1,119 @@
+"""Patterns that read plain English requests. They only propose: the gate and the customer decide."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+
+MAX_READ = 2000
+EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
+ORDER_ID = re.compile(r"#[\w-]*\d[\w-]*|\b[A-Za-z]{1,3}-?\d{4,}\b|(?<=order )\d{3,}\b")
+ADDRESS = re.compile(
+    r"(?P<address1>(?<![\w#])\d[\w-]{0,9} [^\W\d][^,\n]{1,60}), *(?:(?P<address2>[^,\n]{1,60}), *)??"
+    r"(?P<city>[^,\n\d]{2,40}), *(?P<state>[A-Za-z][A-Za-z ]{1,19}),? +(?P<zip>\d{5}(?:-\d{4})?)\b"
+    r"(?:, *(?P<country>[A-Z][A-Za-z]*(?: [A-Z][a-z]+)*))?"
+)
+_NAME = r"([^\W\d_][\w'’-]*) ((?:(?:de|van|von|da|di|la|der) )*[^\W\d_][\w'’-]*)"
+_CHANGE = r"\b(change|update|switch|modify|correct|fix|use|set)\b[^.?!]*"
+_WRITES = {
+    "cancel": r"\bcancel\b",
+    "return": r"\breturn\b|\bsend\b[^.?!]*\bback\b",
+    "exchange": rf"\b(exchange|swap)\b|{_CHANGE}\b(items?|size|colou?r)\b",
+    "address": rf"{_CHANGE}\baddress\b|\bnew address\b|\bmoved\b|\b(ship|send|deliver)\b[^.?!]* to \d",
+    "payment": rf"{_CHANGE}\bpayment\b|\bpay\b[^.?!]*\b(with|by|using)\b",
+}
+_OTHERS = {
+    "person": r"\b(human|representative|manager|staff)\b|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
+    "help": r"^help\W*$|\bwhat can you do\b",
+    "return": r"\brefund\b|\bmoney back\b",
+    "recommend": r"\b(recommend|suggest|looking for|do you (sell|have|stock))",
+    "exchange": r"\b(change|replace)\b.* (to|for|with)\b",
+    "profile": r"\b(profile|balance|my (account|address|details|payment methods))\b",
+    "orders": rf"\b(orders?|status|track\w*)\b|{ORDER_ID.pattern}",
+}
+_NEGATED = re.compile(r"\b(don'?t|do not|not|never)( want to| need to)? (cancel|return|exchange|change)\b")
+_INVOLVED = re.compile(r"\b(if|unless|otherwise|except|but|also|then|cheap\w*|most|least|how|why|policy)\b")
+_SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "shirt", "giftcard": "gift"}
+
+
+def requests(text: str) -> list[str]:
+    """The changes that a message asks for, or else the first other thing."""
+    text = _NEGATED.sub("", EMAIL.sub("", text).lower().replace("’", "'"))
+    writes = [name for name, pattern in _WRITES.items() if re.search(pattern, text)]
+    if {"exchange", "payment"} <= {*writes}:
+        writes.remove("payment")  # It says how to pay the difference.
+    others = [name for name, pattern in _OTHERS.items() if re.search(pattern, text)]
+    return others[:1] if "person" in others else writes or others[:1]
+
+
+def is_plain(text: str) -> bool:
+    """Whether patterns are likely to get all of it: one short request, with no conditions."""
+    simple = len(text) < 250 and len(ORDER_ID.findall(text)) < 2 and not _INVOLVED.search(text.lower())
+    return simple and len(requests(text)) == 1
+
+
+def gives_up(text: str) -> bool:
+    return bool(re.match(r"\W*(never ?mind|forget (it|that)|stop|leave it|no thanks|none)\b", text, re.I))
+
+
+def credentials(text: str, asked: bool = False) -> dict[str, str]:
+    """An email, or what there is of a name and a zip code. A bare name is read only when it was asked for."""
+    if email := EMAIL.search(text):
+        return {"email": email[0].lstrip("'")}
+    text, found = ORDER_ID.sub("", text), {}
+    if code := re.search(r"(?:zip|post) ?(?:code)?(?: is|:)? (\d[\d-]*\d)", text, re.I) or re.search(
+        r"(?<![$\w])(\d{5}(?:-\d{4})?)\b", ADDRESS.sub("", text)
+    ):
+        found["zip"] = code[1]
+    for name in re.finditer(rf"\b(name is|i am|i['’]m|this is|it['’]s) {_NAME}", text, re.I):
+        if name[1].lower() == "name is" or name[2][0].isupper() or (asked and code):
+            return found | {"first_name": name[2], "last_name": name[3]}
+    if asked and (bare := re.match(rf"\W*{_NAME}(?=\s*([,.\d]|$|zip))", text, re.I)):
+        found |= {} if "zip" in bare[0].lower() else {"first_name": bare[1], "last_name": bare[2]}
+    return found
+
+
+def reason(text: str) -> str | None:
+    if re.search(r"mistake|accident|wrong|twice", text, re.I):
+        return "ordered by mistake"
+    unwanted = r"no longer|any ?more|(n['’]?t|not) (need|want)|changed my mind"
+    return "no longer needed" if re.search(unwanted, text, re.I) else None
+
+
+def budget(text: str) -> float | None:
+    found = re.search(r"(?:under|below|up to|less than|at most) \$?(\d[\d,]{0,12}(?:\.\d+)?)", text, re.I)
+    return float(found[1].replace(",", "")) if found else None
+
+
+def words(text: str) -> set[str]:
+    """Words in a form that can be compared: "Large boots" meets "boot" and "L"."""
+    found = re.findall(r"\w+(?:['’.]\w+)*", text.casefold())
+    stems = {_SAME.get(each, each.removesuffix("s") if len(each) > 3 else each) for each in found}
+    return stems - {"a", "an", "the", "to", "for", "of", "and", "my", "i", "no", "yes", "with", "in", "on"}
+
+
+def best(text: str, labels: Iterable[str]) -> list[int]:
+    """The places of the labels that share the most words with the text, if any shares one."""
+    said = words(text)
+    scores = [len(said & words(label)) for label in labels]
+    return [place for place, score in enumerate(scores) if score and score == max(scores)]
+
+
+def named(text: str, names: Sequence[str]) -> list[int]:
+    """The places of the names whose last word is said. Of those that share it, the fullest matches."""
+    said = words(text)
+    heads = [words(name.rpartition(" ")[2]) for name in names]
+    scores = [len(said & words(name)) * (head <= said) for name, head in zip(names, heads, strict=True)]
+    return [
+        place
+        for place, score in enumerate(scores)
+        if score and not any(other > score and heads[n] == heads[place] for n, other in enumerate(scores))
+    ]
+
+
+def numbers(text: str, count: int) -> list[int]:
+    """The places that a reply such as "2" or "1 and 3" picks from a numbered list."""
+    if not re.fullmatch(r"(\d{1,3}\b|and|number|please|[\s,.&])+", text.lower()):
+        return []
+    picked = [int(each) - 1 for each in dict.fromkeys(re.findall(r"\d+", text))]
+    return picked if all(0 <= each < count for each in picked) else []
