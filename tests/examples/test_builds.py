@@ -86,7 +86,7 @@ async def test_the_sample_ends_with_the_bug_reverted_and_the_flaky_test_quaranti
 async def test_a_models_patch_reaches_the_repository_only_after_review(repo):
     edit = call("edit_file", path="shop.py", old="1 - discount", new="1 - discount / 100")
     model = ScriptedModel([call("read_file", path="shop.py"), edit, "Fixed."])
-    defined, before = objective(model, str(repo), test=sample.COMMAND), git(repo, "rev-parse", "HEAD")
+    defined, before = objective(model, repo=repo, test=sample.COMMAND), git(repo, "rev-parse", "HEAD")
     defined.state = {
         f"{(top := ranked(repo / 'reports')[0]).id}@{top.first_bad[:7]}": {"revert": "", "quarantine": ""}
     }
@@ -105,5 +105,5 @@ async def test_a_models_patch_reaches_the_repository_only_after_review(repo):
 @pytest.mark.parametrize("command", ["if then", "false"])
 async def test_a_command_that_cannot_run_is_no_pass(repo, command):
     async with Runtime() as rt:
-        [run] = await Objectives(rt, [objective(None, str(repo), test=command)], clock=lambda: 0).tick()
+        [run] = await Objectives(rt, [objective(None, repo=repo, test=command)], clock=lambda: 0).tick()
     assert run.output["outcome"] == "did not work"

@@ -27,7 +27,7 @@ async def shown(store="memory://", **options):
 
 
 async def test_a_restart_in_the_middle_of_a_write_opens_no_task_twice():
-    figures = await shown(days="4")
+    figures = await shown(days=4)
     assert (figures["restarts"], figures["tasks"]) == (1, figures["faults"])
     [period] = figures["periods"]
     assert period["learning"] == period["frozen"]  # Nothing is learned so soon, and the seeds are the same.
@@ -83,6 +83,12 @@ async def test_the_morning_digest_is_made_from_the_open_incidents(with_model):
     ] * with_model
 
 
+@pytest.mark.parametrize("days", [0, -1, 366])
+async def test_a_simulation_lasts_from_a_day_to_a_year(days):
+    with pytest.raises(SearoomError, match="--days is from 1 to 365"):
+        await shown(days=days)
+
+
 async def test_it_is_a_bounded_system_with_agency():
     found = await audit(objective())
     assert (found.level, found.warnings) == ("system with agency", [])
@@ -123,7 +129,7 @@ def test_json_lines_are_read(tmp_path):
         ("subject,opened\nDown,03/04/2026", "day or the month first"),
         ("subject,opened\nDown,9:30", 'line 2, "9:30" is not a time'),
         ("id,subject\n1,Down\n1,Slow", "its own id"),
-        ('id,subject\n1,"Down\n2,Slow\n', "never closed"),
+        ('id,subject\n1,"Down\n2,Slow\n', "line 2 is not valid CSV.*Close each quoted cell"),
         ('{"subject": "Down"}\n{"subject": ', "line 2"),
     ],
 )

@@ -1,7 +1,10 @@
 import pytest
 
 from searoom import Runtime
-from searoom.examples.warranty import MESSAGE, build
+from searoom.examples import DEMOS
+from searoom.examples.warranty import build
+
+MESSAGE = DEMOS["warranty"].message
 
 
 async def test_the_flat_loop_burns_its_budget():
@@ -46,3 +49,9 @@ async def test_a_reply_that_settles_nothing_goes_to_a_person():
 )
 async def test_it_asks_nothing_that_it_does_not_need(message, output):
     assert output in (await build().run(message)).output
+
+
+async def test_its_evidence_is_in_plain_words():
+    assert "Cover lasts 24 months at home, and 6 in a business." in "".join(
+        each for step in (await build().run(MESSAGE)).steps for each in step.decision.evidence
+    )

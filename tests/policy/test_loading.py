@@ -98,7 +98,7 @@ async def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("ask: true\n  approvers: {users: [a, a], quorum: 2}", "can never be met"),
         ("ask: true\n  approvers: {users: [a], self: 'false'}", "true or false"),
         ("ask: true\n  timeout: 4 huors", "not a duration"),
-        ("ask: true\n  timeout: -1h", "must be a number from 0"),
+        ("ask: true\n  timeout: -1h", "must be a duration such as 90s"),
         ("ask: true\n  on_timeout: approve", 'needs a "timeout"'),
         ("ask: true\n  timeout: 1h\n  on_timeout: aprove", 'Did you mean "approve"'),
     ],

@@ -25,6 +25,8 @@ class Block:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """The text of a file, in the order in which it is read. Made by `read_document`."""
+
     blocks: tuple[Block, ...]
 
     @property

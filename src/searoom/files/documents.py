@@ -20,7 +20,11 @@ _FRONT_MATTER = re.compile(r"(?s)---\n\w[^\n]*:.*?\n---(?:\n|$)")
 
 
 def read_document(path: str | os.PathLike[str]) -> Document:
-    """The text of a Markdown, text, PDF or Word file. One that cannot be read in full raises."""
+    """The text of a Markdown, text, PDF or Word file.
+
+    One that cannot be read in full raises `UsageError`. When the fault is the machine's and not the
+    document's (no such file, no `documents` extra), its `__cause__` is an `OSError` or an `ImportError`.
+    """
     with within(str(path)):
         found = _blocks(read_bytes(path, MAX_BYTES), PurePath(path).suffix.lower())
         blocks = tuple(replace(each, text=text) for each in found if (text := legible(each.text).strip()))

@@ -87,13 +87,7 @@ def _body_size(lines: list[Line]) -> float:
 
 def paragraphs(lines: list[Line]) -> list[Block]:
     usual = _body_size(lines)
-    steps = Counter(
-        round((above.base - below.base) / above.size, 1)
-        for above, below in pairwise(lines)
-        if above.size == below.size > 0 and 0.8 < (above.base - below.base) / above.size < 2.6
-        if not _ENDED.search(above.text)
-    )
-    leading = steps.most_common(1)[0][0] if steps else 1.2
+    leading = _leading(lines)
     on_page = defaultdict[int, list[Line]](list)
     for line in lines:
         on_page[line.page].append(line)
@@ -111,6 +105,18 @@ def paragraphs(lines: list[Line]) -> list[Block]:
         Block(text, group[0].page, min(levels.get(look, 0), 6))
         for group, text, look in zip(groups, texts, looks, strict=True)
     ]
+
+
+def _leading(lines: list[Line]) -> float:
+    """The step from one line of a paragraph to the next, as a multiple of the type's size."""
+    steps = [
+        (step, below.text[0].islower() and not _ENDED.search(above.text))
+        for above, below in pairwise(lines)
+        if above.size == below.size > 0
+        and 0.8 < (step := round((above.base - below.base) / above.size, 1)) < 2.6
+    ]
+    wrapped = Counter(step for step, is_wrapped in steps if is_wrapped)
+    return wrapped.most_common(1)[0][0] if wrapped else 1.3
 
 
 def _edge(line: Line, page: list[Line]) -> float:
@@ -132,14 +138,15 @@ def _continues(group: list[Line], line: Line, leading: float, edge: float) -> bo
         return False
     step, ended = above.base - line.base, bool(_ENDED.search(above.text))
     flows = line.page != above.page or step < 0
-    if not flows and step > above.size * (leading + 0.25):
-        return False
-    if not flows and _is_row(group[0]):
-        return line.left > group[0].left + line.size
+    runs_on = not ended and line.text[0].islower() and not _MARKER.match(line.text)
+    if _is_row(group[0]):
+        return not flows and step < above.size * (leading + 0.25) and line.left > group[0].left + line.size
     # A line that had room for the next word was ended on purpose.
     word = (line.right - line.left) / len(line.text) * (len(line.text.split()[0]) + 1)
     short = above.right + word * 1.3 + line.size < edge
-    if not ended and line.text[0].islower() and not _MARKER.match(line.text):
+    if not flows and step > above.size * (2.6 if runs_on and not short else leading + 0.25):
+        return False
+    if runs_on:
         return True
     if short or (above.bold and not line.bold and len(group) == 1 and len(above.text) < 60):
         return False

@@ -68,10 +68,12 @@ def _extracted(data: bytes) -> list[dict[str, Any]]:
     except subprocess.TimeoutExpired:
         raise UsageError(_REFUSALS["work"]) from None
     except OSError as error:
-        raise UsageError(f"the process that reads PDFs cannot start: {error}.") from None
+        raise UsageError(f"the process that reads PDFs cannot start: {error}.") from error
     if done.returncode > 0:
         cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise UsageError(f'the PDF reader failed ({cause}). Install the "documents" extra again.')
+        raise UsageError(
+            f'the PDF reader failed ({cause}). Install the "documents" extra again.'
+        ) from ImportError(cause)
     found: list[dict[str, Any]] | str = "work" if done.returncode else json.loads(done.stdout)
     if isinstance(found, str):
         raise UsageError(_REFUSALS[found])

@@ -15,8 +15,9 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from types import SimpleNamespace
-from typing import Any
+from typing import Any, NamedTuple
 
 from pdfminer import pdftypes
 from pdfminer.converter import PDFPageAggregator
@@ -25,10 +26,23 @@ from pdfminer.pdfdocument import PDFDocument, PDFEncryptionError
 from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
+from pdfminer.utils import decode_text
 
 
 class Refused(BaseException):
     """Not an `Exception`, which pdfminer would swallow."""
+
+
+class Glyph(NamedTuple):
+    text: str
+    turn: int
+    left: float
+    right: float
+    base: float
+    size: float
+    bold: bool
+    spaces: int
+    """How many were drawn before it."""
 
 
 class Device(PDFPageAggregator):
@@ -79,7 +93,6 @@ def _described(page: LTPage) -> dict[str, Any]:
 
 def _notes(page: PDFPage) -> Iterator[str]:
     """What was typed into a form's fields, or onto the page, is not part of the page's own content."""
-    from pdfminer.utils import decode_text
 
     def text(found: dict[str, Any], key: str) -> str:
         value = pdftypes.resolve1(found.get(key))
@@ -103,35 +116,60 @@ def _box(char: LTChar) -> tuple[int, float, float, float, float]:
 
 def _lines(chars: list[LTChar]) -> Iterator[dict[str, Any]]:
     """In the order in which they were drawn, which is how word processors keep columns and cells apart."""
-    line: dict[str, Any] = {}
-    looks: Counter[tuple[float, bool]] = Counter()
+    line: list[Glyph] = []
     drawn: set[tuple[str, int, int]] = set()
-    spaced, last = False, 0.0
+    spaces = 0
     for char in chars:
-        text, (turn, left, right, base, size) = char.get_text(), _box(char)
-        if not text.strip():
-            spaced = spaced or bool(text)
+        if not (text := char.get_text()).strip():
+            spaces += len(text)
             continue
-        if (spot := (text, round(left * 2), round(base * 2))) in drawn and right - left > 0.5:
+        glyph = Glyph(text, *_box(char), "bold" in str(char.fontname).lower(), spaces)
+        spot = text, round(glyph.left * 2), round(glyph.base * 2)
+        if spot in drawn and glyph.right - glyph.left > 0.5:
             continue  # Printed twice, to look bold.
         drawn.add(spot)
-        em = max(size, line.get("size", 0), 1)
-        gap = left - line.get("right", 0)
-        if line and turn == line["turn"] and abs(base - line["base"]) < em * 0.6 and gap > -em * 1.5:
-            raised = text.isdigit() and line["text"][-1].isdigit() and base - last > em * 0.2
-            line["text"] += (
-                "\t" if gap > em * 1.5 else " " if spaced or gap > em * 0.15 else "^" * raised
-            ) + text
-        else:
-            if line:
-                yield line
-            line, looks = {"text": text, "turn": turn, "left": left, "right": right, "base": base}, Counter()
-        line["right"], spaced, last = max(right, line["right"]), False, base
-        looks[round(size, 1), "bold" in str(char.fontname).lower()] += 1
-        (line["size"], _), _ = looks.most_common(1)[0]
-        line["bold"] = all(bold for _, bold in looks)
+        if line:
+            last, em = line[-1], max(glyph.size, line[-1].size, 1)
+            if (
+                glyph.turn != last.turn
+                or abs(glyph.base - last.base) > em * 0.6
+                or glyph.left < last.left - em
+            ):
+                yield _line(line)
+                line = []
+        line.append(glyph)
+        spaces = 0
     if line:
-        yield line
+        yield _line(line)
+
+
+def _line(glyphs: list[Glyph]) -> dict[str, Any]:
+    size, base = Counter((round(each.size, 1), round(each.base, 1)) for each in glyphs).most_common(1)[0][0]
+    gaps = [after.left - before.right for before, after in pairwise(glyphs)]
+    between = [gap for gap in gaps if gap > size * 0.15]
+    # Justified text stretches every space alike, and letter-spaced text every letter.
+    justified = (
+        any(each.spaces for each in glyphs[1:]) and len(between) > 1 and max(between) - min(between) < 0.3
+    )
+    tracking = sorted(gaps)[len(gaps) // 2] if any(each.spaces for each in glyphs[1:]) else 0
+    text = [glyphs[0].text]
+    for gap, (before, after) in zip(gaps, pairwise(glyphs), strict=True):
+        if gap > size * 1.5 and after.spaces < 2 and not justified:
+            text.append("\t")
+        elif after.spaces or gap > size * 0.15 + (tracking if 0 < tracking < size / 2 else 0):
+            text.append(" ")
+        elif (before.text + after.text).isdigit() and after.base - before.base > size * 0.2:
+            text.append("^")  # Or a note's mark would turn 100 into 1001.
+        text.append(after.text)
+    return {
+        "text": "".join(text),
+        "turn": glyphs[0].turn,
+        "left": glyphs[0].left,
+        "right": glyphs[-1].right,
+        "base": base,
+        "size": size,
+        "bold": all(each.bold for each in glyphs if each.text.isalpha()) and glyphs[-1].bold,
+    }
 
 
 def main(max_pages: int, max_characters: int, max_unpacked: int, max_memory: int, max_seconds: int) -> None:

@@ -23,11 +23,11 @@ MAX_ROWS = 100_000
 MAX_TITLE_ROWS = 30
 SEPARATORS = ",;\t|"
 _BETWEEN = re.compile(r"(?:[\s,\x1e]+|(?:#|//).*)*+")
-_JSON = re.compile(_BETWEEN.pattern + r'(?:\{\s*["}]|\[\s*[]{["])')
+_JSON = re.compile(_BETWEEN.pattern + r"""(?:\{\s*(?:["'}]|\w+\s*:)|\[\s*(?:[]{["]|[\d.]+\s*,))""")
 
 
 class Row(dict[str, Any]):
-    """The cells of one row, by heading. From CSV each is text, and a missing one is `""`."""
+    """The cells of one row, by heading. From CSV each is text, and a missing one is `""`. Made by `read_table`."""
 
     place: str
     """Where it is in the file, for an error: `line 4`, or `item 3` in a JSON list."""
@@ -155,7 +155,7 @@ def _from_csv(text: str, names: Mapping[str, str]) -> Iterator[Row]:
 
     sheet = find_sheet(text, score)
     if sheet is None:
-        example = ",".join(list(reversed(names.values()))[:6]) or "name,amount"
+        example = ",".join(list(reversed(names.values()))[:3]) or "name,amount"
         raise UsageError(f"no row is a header. Add one above the others, such as: {example}")
     if not names and sheet.header[0]:
         # The fullest row is data when the row above it lacks only a heading for the row numbers.

@@ -21,7 +21,7 @@ def within(place: str) -> Iterator[None]:
     try:
         yield
     except UsageError as error:
-        raise UsageError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from None
+        raise UsageError(f"{place}: {str(error).removeprefix(f'{place}: ')}") from error.__cause__
 
 
 def read_text(path: str | os.PathLike[str], limit: int = MAX_BYTES) -> str:
@@ -37,7 +37,7 @@ def read_bytes(path: str | os.PathLike[str], limit: int) -> bytes:
     except (OSError, TypeError, ValueError) as error:
         raise UsageError(
             f"the file cannot be read: {getattr(error, 'strerror', error)}. Check the path."
-        ) from None
+        ) from error
     if len(data) > limit:
         raise UsageError(f"the file is larger than {limit:,} bytes. Split it, or leave some of it out.")
     return data

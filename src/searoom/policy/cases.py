@@ -18,7 +18,8 @@ from searoom.core.people import LOCAL, User
 from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.values import Args, jsonable
-from searoom.files import fields, read_yaml, within
+from searoom.files.mappings import fields, read_yaml
+from searoom.files.text import within
 from searoom.policy.library import timestamp
 from searoom.policy.policy import Policy
 from searoom.policy.rules import choice, names

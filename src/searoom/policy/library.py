@@ -3,25 +3,11 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone
 from typing import Any
 
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_SPAN = re.compile(
-    r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
-)
-
-
-def seconds(text: str) -> float:
-    text = text.strip().lower()
-    if not text or len(text) > 50 or _SPAN.sub("", text.removeprefix("-")):
-        raise ValueError(f"{text!r:.50} is not a duration such as 90s, 15m, 1h30m or 7d")
-    total = sum(
-        float(count) * _UNITS[unit if unit == "ms" else unit[0]] for count, unit in _SPAN.findall(text)
-    )
-    return -total if text.startswith("-") else total
+from searoom.core.durations import seconds
 
 
 def timestamp(value: str | float | datetime) -> datetime:

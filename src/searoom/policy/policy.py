@@ -15,27 +15,27 @@ from typing import Any, Self
 
 from searoom.core import offload
 from searoom.core.authority import Case, Charge, Verdict
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import SearoomError, UsageError, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.people import OPERATOR, Need, User
 from searoom.core.secrets import describe
 from searoom.core.tools import Tool
 from searoom.core.values import Args, as_text, canonical, digest, jsonable
-from searoom.files import fields, read_yaml, within
+from searoom.files.mappings import fields, read_yaml
+from searoom.files.text import within
 from searoom.policy import fit
 from searoom.policy.expression import Expression
 from searoom.policy.proposal import Proposal, Wanted
 from searoom.policy.rules import (
     ACTIONS,
     Clause,
-    Duration,
     Facts,
     Function,
     Limit,
     Rule,
     build,
     choice,
-    duration,
     from_limit,
     from_rule,
     people,
@@ -53,6 +53,8 @@ class Policy:
     """What may run, and who must approve. Deny beats ask, and ask beats allow, in any order.
 
     Args:
+        rules: Each is a `Rule`, or a mapping with its keys.
+        limits: Each is a `Limit`, or a mapping with its keys.
         default: For a call that no rule matches: `{"read": "allow", "write": "ask"}`, or one word for both.
         operators: The `users` and `roles` who take escalations and settle calls in doubt.
         facts: Sync or async functions, with positional arguments, that conditions can call by name.
@@ -60,6 +62,21 @@ class Policy:
         version: A label, to which a digest of the rules is added.
         name: What error messages call it.
     """
+
+    name: str
+    """Internal. What error messages call it."""
+    path: Path | None
+    """Internal. The file that it was read from, which the agent's own tools may not change."""
+    facts: dict[str, Callable[..., Any]]
+    """Internal. The functions that conditions can call."""
+    default: dict[str, str]
+    """Internal. The verdict for each effect, when no rule matches."""
+    operators: Need | None
+    """Internal. Who takes escalations and settles calls in doubt."""
+    clauses: dict[str, Clause]
+    """Internal. The rules and limits, once checked."""
+    windowed: bool
+    """Internal. Whether a limit has a window."""
 
     def __init__(
         self,
@@ -74,7 +91,7 @@ class Policy:
         name: str = "the policy",
     ) -> None:
         self.name, self._label = name, version
-        self.path: Path | None = None
+        self.path = None
         with within(name):
             self.facts = _checked_facts({} if facts is None else facts)
             self._patience = duration("fact_timeout", fact_timeout)
@@ -83,12 +100,12 @@ class Policy:
             if self.operators and self.operators.quorum > 1:
                 raise UsageError('operators: there is no "quorum" here, as one operator decides.')
         self._written: list[Rule | Limit] = []
-        self.clauses: dict[str, Clause] = {}
+        self.clauses = {}
         for kind, listed in ((Rule, rules), (Limit, limits)):
             self._add(kind, () if listed is None else listed)
         self.windowed = any(clause.window for clause in self.clauses.values())
         self.covering = lru_cache(4096)(self._find)
-        """The rules and limits for a tool's name and effect, in the order in which they are judged."""
+        """Internal. The rules and limits for a tool's name and effect, in the order that they are judged."""
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], facts: Facts | None = None) -> Self:
@@ -145,13 +162,13 @@ class Policy:
         return f"{self._label}+{digest([written, self.default, self.operators])}".removeprefix("+")
 
     def validate(self, tools: Sequence[ToolSpec], *, complete: bool = True) -> None:
-        """Raise `UsageError` for a rule that does not fit the tools. Unless `complete`, more may appear."""
+        """Internal. Raise for a rule that does not fit the tools. Unless `complete`, more may appear."""
         for clause in self.clauses.values():
             with within(f"{self.name}, {clause.place}"):
                 fit.check(clause, tools, complete)
 
     def hides(self, tool: ToolSpec, user: User) -> bool:
-        """Whether every call to this tool by this user would be denied."""
+        """Internal. Whether every call to this tool by this user would be denied."""
         possible = self.default[tool.effect] != "deny"
         for clause in self.covering(tool.name, tool.effect):
             if clause.action == "deny" or (clause.action in ("ask", "allow") and not possible):
@@ -163,7 +180,7 @@ class Policy:
         return not possible
 
     def hints(self, tools: Sequence[ToolSpec]) -> str:
-        """The hints, and the reasons of soft rules, that bear on these tools."""
+        """Internal. The hints, and the reasons of soft rules, that bear on these tools."""
         lines = (
             f"- {text}"
             for clause in self.clauses.values()
@@ -173,7 +190,7 @@ class Policy:
         return "\n".join(dict.fromkeys(lines))
 
     async def judge(self, case: Case) -> Verdict:
-        """The first denial ends the check, so that no later rule looks up, or gives away, more."""
+        """Internal. The first denial ends the check, so that no later rule looks up, or gives away, more."""
         known: Args = {} if case.facts is None else dict(case.facts)
         proposal = Proposal(case, known)
         met: dict[str, list[Clause]] = {action: [] for action in _ORDER}

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from weakref import WeakKeyDictionary
 
 from searoom.core.authority import Case
+from searoom.core.people import User
 from searoom.core.placeholders import conceal, reveal
 from searoom.core.trail import CallRecord, Trail
 from searoom.core.values import Args, Json, as_text, canonical, jsonable
@@ -25,10 +26,18 @@ class Wanted(BaseException):
 
 
 class Proposal:
-    """What a condition in Python is given. CEL has the same names.
+    """What a condition in Python is given. CEL has the same names. Made by the policy, for each check.
 
     History and provenance span the thread, child runs included. `match` holds arguments that must be equal.
     """
+
+    user: User
+    tool: str
+    effect: str
+    agent: str
+    run: str
+    """The id of the top run."""
+    thread: str
 
     def __init__(self, case: Case, facts: Args) -> None:
         self._case, self._facts = case, facts

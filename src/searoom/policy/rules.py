@@ -7,22 +7,21 @@ import inspect
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import ToolSpec
 from searoom.core.people import Need
 from searoom.core.values import digest
-from searoom.files import fields, within
+from searoom.files.mappings import fields
+from searoom.files.text import within
 from searoom.policy.expression import Expression
-from searoom.policy.library import seconds
 from searoom.policy.proposal import Proposal
 
 Function: TypeAlias = Callable[[Proposal], Any]
 Condition: TypeAlias = str | bool | Function | None
-Duration: TypeAlias = str | float | timedelta | None
 Facts: TypeAlias = Mapping[str, Callable[..., Any]]
 
 ACTIONS = ("deny", "ask", "allow", "avoid")
@@ -57,7 +56,7 @@ class Rule:
     reason: str = ""
     hint: str = ""
     approvers: Mapping[str, Any] | None = None
-    timeout: Duration = None
+    timeout: Duration | None = None
     on_timeout: str | None = None
     escalate_to: str | Sequence[str] | None = None
 
@@ -81,7 +80,7 @@ class Limit:
     sum: str | float | Function | None = None
     max: float | None = None
     per: str | Function | None = None
-    window: Duration = None
+    window: Duration | None = None
     reason: str = ""
 
 
@@ -171,7 +170,7 @@ def from_rule(rule: Rule, facts: Facts, operators: tuple[str, ...]) -> Clause:
         Need() if rule.approvers is None else people("approvers", rule.approvers),
         rule=clause.id,
         reason=clause.reason,
-        timeout=duration("timeout", rule.timeout),
+        timeout=None if rule.timeout is None else duration("timeout", rule.timeout),
         on_timeout=on_timeout,
         escalate_to=escalate_to if on_timeout == "escalate" else (),
     )
@@ -184,7 +183,7 @@ def from_limit(limit: Limit, facts: Facts) -> Clause:
         raise UsageError('give "count: N" for calls, or "sum" and "max" for an amount, but not both.')
     if limit.max is None and (limit.count is None or limit.count is True):
         raise UsageError('it has no bound. Give "count: N", or "sum" and "max".')
-    window = duration("window", limit.window)
+    window = None if limit.window is None else duration("window", limit.window)
     per = limit.per if limit.per is not None else "agent" if window else "run"
     if isinstance(per, str) and per.isidentifier() and per != "tool":
         scope = choice("per", per, SCOPES)
@@ -251,18 +250,6 @@ def choice(key: str, given: Any, known: Sequence[str]) -> Any:
     if (word := str(given).lower()) not in known:
         raise UsageError(f'"{key}" cannot be "{given!s:.80}".{suggest(word, known)}')
     return word
-
-
-def duration(key: str, given: Any) -> float | None:
-    if given is None:
-        return None
-    try:
-        span = seconds(given) if isinstance(given, str) else given
-    except ValueError as error:
-        raise UsageError(f'"{key}": {error}.') from None
-    if not (value := _number(key, span.total_seconds() if isinstance(span, timedelta) else span)):
-        raise UsageError(f'"{key}" must be longer than 0.')
-    return value
 
 
 def _number(key: str, given: Any) -> float:

@@ -11,6 +11,7 @@ import time
 from collections.abc import Mapping
 from urllib.parse import urlsplit
 
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import Forbidden, SearoomError, UsageError
 from searoom.core.people import Request
 from searoom.core.values import Args, digest
@@ -26,7 +27,7 @@ class Webhook:
     The secret is at least 16 characters of text, or `whsec_` and a key in base64.
     """
 
-    def __init__(self, url: str, secret: str, *, timeout: float = 5.0) -> None:
+    def __init__(self, url: str, secret: str, *, timeout: Duration = 5) -> None:
         try:
             parts = urlsplit(url if isinstance(url, str) else "")
             usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
@@ -37,7 +38,8 @@ class Webhook:
                 "A webhook needs a URL such as https://example.com/hook, with no password in it."
             )
         # The path may be a secret too, so errors name only the host.
-        self._url, self._host, self._key, self._timeout = url, parts.hostname, _key(secret), timeout
+        self._url, self._host, self._key = url, parts.hostname, _key(secret)
+        self._timeout = duration("timeout", timeout)
 
     def __call__(self, request: Request) -> None:
         data = {**dataclasses.asdict(request), "run_id": request.run_id}
@@ -76,7 +78,7 @@ class Webhook:
 
     @staticmethod
     def verify(body: bytes | str, headers: Mapping[str, str], secret: str) -> Args:
-        """The delivery's JSON, on the receiving side. Raises `SearoomError` if it is forged or stale."""
+        """The delivery's JSON, on the receiving side. Raises `Forbidden` if it is forged or stale."""
         raw = body.encode() if isinstance(body, str) else body
         lowered = {name.lower(): value for name, value in headers.items()}
         name, sent, given = (lowered.get(f"webhook-{each}", "") for each in ("id", "timestamp", "signature"))

@@ -9,9 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from searoom import Agent, Budget, Context, Policy, Run, Runtime, SearoomError
+from searoom import Agent, Budget, Context, Policy, Run, Runtime, SearoomError, UsageError
 from searoom.harness import Bubblewrap, Unsandboxed, Workspace, shell, subagent
 from searoom.learning import Learning, Signal, Strategies, learn
+from searoom.models import Model
 from searoom.objectives import Allowance, Every, Measure, Objective, Objectives
 
 from . import sample
@@ -26,24 +27,25 @@ ROUND = 6
 
 
 def objective(
-    model: str | None = None,
-    repo: str | None = None,
-    reports: str | None = None,
+    model: Model | str | None = None,
+    *,
+    repo: Path | None = None,
+    reports: Path | None = None,
     test: str | None = None,
     name: str | None = None,
 ) -> Objective:
-    root = Path(repo).absolute() if repo else sample.create(Path(SAMPLE).absolute())
+    root = repo.absolute() if repo else sample.create(Path(SAMPLE).absolute())
     fixes = ["revert", "quarantine", *["patch"] * bool(model)]
-    repository = Repository(root, Path(reports) if reports else root / "reports", fixes)
+    repository = Repository(root, reports or root / "reports", fixes)
     workspace, command = Workspace(repository.clone), test or (PYTEST if repo else sample.COMMAND)
     try:
-        sandbox: Unsandboxed = Bubblewrap()
+        sandbox: Bubblewrap | Unsandboxed = Bubblewrap()
     except SearoomError as error:
         logging.getLogger("searoom").warning(
             "%s", f"{error}".partition(" To run")[0] + " Each command will ask."
         )
         sandbox = Unsandboxed()
-    tools = [*repository.tools, shell(workspace, sandbox)]
+    tools = [*repository.tools, shell(workspace, sandbox=sandbox)]
     if model:
         patcher: Agent[Any] = Agent(model, name="patcher", tools=workspace.tools, budget=Budget(steps=15))
         tools.append(subagent(patcher, description="Edits the clone to fix a test."))
@@ -80,10 +82,20 @@ def objective(
 
 
 def build(
-    model: str | None = None, repo: str | None = None, reports: str | None = None, test: str | None = None
+    model: Model | str | None = None,
+    *,
+    repo: Path | None = None,
+    reports: Path | None = None,
+    test: str | None = None,
 ) -> Agent[Any]:
-    """A message to it gets the ranking. Only its objective tries fixes."""
-    return objective(model, repo, reports, test).agent
+    """A message to it gets the ranking. Only its objective tries fixes.
+
+    Args:
+        repo: Your own git repository.
+        reports: JUnit XML, as a file or a folder. Default: the folder "reports" in the repository.
+        test: The command that runs the test {name} or {id}. Default: pytest.
+    """
+    return objective(model, repo=repo, reports=reports, test=test).agent
 
 
 async def show(
@@ -91,21 +103,24 @@ async def show(
     say: Callable[[str], None],
     labels: Callable[..., dict[str, Any]],
     model: str | None = None,
-    repo: str | None = None,
-    reports: str | None = None,
+    *,
+    repo: Path | None = None,
+    reports: Path | None = None,
     test: str | None = None,
 ) -> tuple[Run, dict[str, Any]]:
     """Returns the run that matters most, and the figures. `labels` says how to build a run's agent again."""
-    options = {key: value for key, value in {"repo": repo, "reports": reports, "test": test}.items() if value}
+    options = {
+        key: str(value) for key, value in {"repo": repo, "reports": reports, "test": test}.items() if value
+    }
     if test and not repo:
-        raise SearoomError("--test is for your own repository. Name that with --repo.")
+        raise UsageError("--test is for your own repository. Name that with --repo.")
     # On the sample, each showing starts afresh. On a real repository, it goes on from the last.
     name = None if repo else f"builds-sample-{len(await Objectives(runtime).all()) + 1}"
-    defined = objective(model, name=name, **options)
+    defined = objective(model, repo=repo, reports=reports, test=test, name=name)
     defined.labels |= labels(**options)
     if not options:
         say(f"A sample repository, in {SAMPLE}. Its reports are made up, and its reviewer is a script.\n")
-    failures = ranked(Path(reports or Path(repo or SAMPLE, "reports")))
+    failures = ranked(reports or Path(repo or SAMPLE, "reports"))
     for number, each in enumerate(failures, 1):
         say(
             f"{number}. {each.id}: {each.kind}; {each.why}"
@@ -142,7 +157,7 @@ async def _round(runtime: Runtime, defined: Objective, flaky: set[str] | None) -
             if (now := await objectives.get(defined.name)).phase != "active" or now.counts.get("queued"):
                 if runs:
                     break
-                raise SearoomError(
+                raise UsageError(
                     f'The objective "{now.name}" is {now.phase}, and cannot run now. {now.reason}'
                 )
             await objectives.fire(defined.name)

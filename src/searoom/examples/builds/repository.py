@@ -12,7 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from searoom import SearoomError, Tool, ToolContext, ToolError, tool
+from searoom import Tool, ToolContext, ToolError, UsageError, tool
 
 from .junit import Failure, ranked
 
@@ -35,7 +35,7 @@ def git(folder: Path, *arguments: str) -> str:
             command, capture_output=True, encoding="utf-8", errors="replace", env=env, timeout=600
         )
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise SearoomError(f"git did not run: {error}. Check that it is installed.") from error
+        raise UsageError(f"git did not run: {error}. Check that it is installed.") from error
     if done.returncode:
         raise ToolError(f"git {arguments[0]} failed: {(done.stderr or done.stdout).strip()[-300:]}")
     return done.stdout.strip()
@@ -52,7 +52,7 @@ class Repository:
             git(root, "rev-parse", "--verify", "HEAD")
             self.clone = Path(git(root, "rev-parse", "--absolute-git-dir"), "searoom", "clone")
         except ToolError as error:
-            raise SearoomError(f"{root} is not a git repository with a commit. Check --repo.") from error
+            raise UsageError(f"{root} is not a git repository with a commit. Check --repo.") from error
         self.root, self.reports, self.fixes = root, reports, fixes
         self.clone.mkdir(parents=True, exist_ok=True)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+from pathlib import Path
 
 from searoom import Agent, Budget
 from searoom.memory import Memory
@@ -16,8 +16,12 @@ from .tools import card_tools
 __all__ = ["build"]
 
 
-def build(model: Model | str | None = None, catalog: str | os.PathLike[str] | None = None) -> Agent[str]:
-    """With no model it runs on rules and templates. `catalog` is a CSV or JSON file of your own cards."""
+def build(model: Model | str | None = None, *, catalog: Path | None = None) -> Agent[str]:
+    """With no model it runs on rules and templates.
+
+    Args:
+        catalog: Your own cards, as CSV or JSON.
+    """
     cards = Catalog(catalog)
     return Agent(
         model,

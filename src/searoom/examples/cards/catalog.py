@@ -10,9 +10,10 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from searoom import ToolError
+from searoom import ToolError, UsageError
+from searoom.files import read_table
 
-from .sheets import CatalogError, number, read_records
+from .amounts import number
 
 SHIPPED = Path(__file__).with_name("cards.csv")
 NO_SUCH_CARD = "No one card in the catalogue has that name."
@@ -35,6 +36,8 @@ _HEADINGS = {
     "good_for": "(best|good) for|category|categories|tags?|type",
     "rewards": "rewards?( rates?)?",
 }
+_COLUMNS = ("name", "annual_fee", "apr", "fee", "card", "card name", "credit card", "product", "title")
+"""Enough to find the header by."""
 _REWARD = r"\b(rewards?|cash ?back|rates?|points|multiplier)\b"
 
 
@@ -62,19 +65,17 @@ class Catalog:
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         path = Path(path or SHIPPED)
         self.cards: dict[str, Card] = {}
-        for place, fields in read_records(path, lambda heading: _meaning(heading) == "name"):
+        for row in read_table(path, _COLUMNS):
             try:
-                card = _card(fields)
+                card = _card(row)
             except ValueError as error:
-                raise CatalogError(f"{path.name}, {place}: {error}.") from error
+                raise UsageError(f"{path}: {row.place}: {error}.") from error
             if folded(card.name) in ("total", "totals", "subtotal", "grand total", "average"):
                 continue
             if self.cards.setdefault(folded(card.name), card) != card:
-                raise CatalogError(
-                    f'{path.name}, {place}: a different "{card.name}" came earlier. Rename one.'
-                )
+                raise UsageError(f'{path}: {row.place}: a different "{card.name}" came earlier. Rename one.')
         if not self.cards:
-            raise CatalogError(f"{path.name} has no cards. Add a row for each, below the header.")
+            raise UsageError(f"{path}: it has no cards. Add a row for each, below the header.")
         kinds = {kind: None for card in self.cards.values() for kind in (*card.rewards, *card.good_for)}
         self.kinds = list(dict.fromkeys([*WORDS, *kinds]))
         self.benefits = {folded(each): each for card in self.cards.values() for each in card.benefits}
@@ -122,6 +123,8 @@ def _items(value: Any) -> list[str]:
 
 
 def _card(fields: dict[str, Any]) -> Card:
+    if "name" not in map(_meaning, fields):
+        raise ValueError('there is no "name" column. Add one to the header, such as: name,annual_fee,travel')
     card = Card("")
     for heading, value in fields.items():
         if value is not None and str(value).strip().lower() not in ("", "-", "n/a", "null"):

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
+from .amounts import number
 from .catalog import WORDS, Catalog, folded
-from .sheets import number
 
 MAX_READ = 2000
 _AMOUNT = r"[$€£]?\s?(\d[\d,]{0,8}(?:\.\d\d?)?)"

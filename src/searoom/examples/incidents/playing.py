@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from searoom import Run, Runtime, SearoomError
+from searoom import Run, Runtime, UsageError
 from searoom.learning import Playbook
 from searoom.objectives import Objective, Objectives
 
@@ -26,14 +26,24 @@ async def show(
     say: Say,
     labels: Callable[..., dict[str, Any]],
     model: str | None = None,
-    tickets: str | None = None,
-    days: str | None = None,
-    seed: str | None = None,
+    *,
+    tickets: Path | None = None,
+    days: int | None = None,
+    seed: int | None = None,
 ) -> Shown:
-    """Returns the last run, and the figures. `labels` says how to build a run's agent again."""
-    if tickets and (days or seed):
-        raise SearoomError("--days and --seed are for the simulation. Leave them out with --tickets.")
-    own = read_tickets(Path(tickets)) if tickets else None
+    """Returns the last run, and the figures. `labels` says how to build a run's agent again.
+
+    Args:
+        tickets: Your own tickets, as CSV or JSON, to play in place of the simulation.
+        days: How many days to simulate, from 1 to 365. Default: 30.
+        seed: Another simulation. Default: 1.
+    """
+    if tickets and (days is not None or seed is not None):
+        raise UsageError("--days and --seed are for the simulation. Leave them out with --tickets.")
+    days, seed = 30 if days is None else days, 1 if seed is None else seed
+    if not 1 <= days <= 365:
+        raise UsageError(f"--days is from 1 to 365, not {days}.")
+    own = read_tickets(tickets) if tickets else None
     # Each showing starts from nothing, with its own clock, state and playbook.
     taken = {each.name for each in await Objectives(runtime).all()}
     taken |= set(await Playbook.names(runtime))
@@ -42,14 +52,14 @@ async def show(
     )
 
     def define(desk: Desk, model: str | None = model) -> Objective:
-        defined = objective(model, name, desk=desk, seed=int(seed or 1))
+        defined = objective(model, name=name, desk=desk, seed=seed)
         defined.labels |= labels(name=name)
         return defined
 
     if own:
         last, figures, now = await _replay(runtime, say, define, own)
     else:
-        last, figures, now = await _simulate(runtime, say, define, name, int(days or 30), int(seed or 1))
+        last, figures, now = await _simulate(runtime, say, define, name, days, seed)
     await Objectives(runtime, clock=lambda: now).pause(name, reason="The demo is over.")
     say(f"\nSee more: searoom objectives show {name}; searoom explain {last.id}; searoom audit incidents")
     return last, {"objective": name, **figures}

@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from searoom import Agent, Budget, Policy
 from searoom.learning import Learning, Promotion, Signal, Strategies
+from searoom.models import Model
 from searoom.objectives import Allowance, Cron, Every, Measure, Objective, On
 from searoom.planners import RulePlanner
 
@@ -19,7 +20,11 @@ WORST = 16.0
 
 
 def objective(
-    model: str | None = None, name: str = "incidents", *, desk: Desk | None = None, seed: int | None = None
+    model: Model | str | None = None,
+    *,
+    name: str = "incidents",
+    desk: Desk | None = None,
+    seed: int | None = None,
 ) -> Objective:
     desk = desk or Desk()
     learning = Learning(
@@ -45,11 +50,11 @@ def objective(
         owner="local",
         budget=Allowance(runs=500, window="24h"),
         measure=Measure("hours", at_most=5, last=100),
-        triggers=[On("ticket"), Every("4h"), Cron("0 9 * * *", "Europe/Oslo")],
+        triggers=[On("ticket"), Every("4h"), Cron("0 9 * * *", zone="Europe/Oslo")],
         escalate=lambda now: len(now.state) >= 200 and "200 incidents are open at once.",
     )
 
 
-def build(model: str | None = None, name: str = "incidents") -> Agent[Any]:
+def build(model: Model | str | None = None, *, name: str = "incidents") -> Agent[Any]:
     """A message to it is taken as a ticket."""
-    return objective(model, name).agent
+    return objective(model, name=name).agent

@@ -8,20 +8,26 @@ from __future__ import annotations
 
 from typing import Any
 
-from searoom import Agent, Budget, Planner, SearoomError
+from searoom import Agent, Budget, Planner, UsageError
+from searoom.models import Model
 from searoom.planners import AdaptivePlanner, ModelPlanner, RulePlanner
 
 from .research import QUESTION, research
 from .shop import get_order, refund, search_documents
 
-MESSAGE = "My kettle from order W-1042 has stopped working. Can I have a refund?"
+__all__ = ["build"]
+
 INSTRUCTIONS = "You settle warranty refunds. Read the order and the terms first. Never guess a fact."
 
 
-def build(model: str | None = None, planner: str = "adaptive") -> Agent[Any]:
-    """`planner` is "adaptive" or "flat". With no model, a rule does the research."""
+def build(model: Model | str | None = None, *, planner: str = "adaptive") -> Agent[Any]:
+    """With no model, a rule does the research.
+
+    Args:
+        planner: "adaptive", or "flat", which never asks.
+    """
     if planner not in ("adaptive", "flat"):
-        raise SearoomError(f'The planner is "adaptive" or "flat", not "{planner}".')
+        raise UsageError(f'The planner is "adaptive" or "flat", not "{planner}".')
     chosen: Planner = ModelPlanner() if model else RulePlanner(research)
     if planner == "adaptive":
         chosen = AdaptivePlanner(chosen, ask=True if model else QUESTION)

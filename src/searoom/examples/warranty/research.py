@@ -33,7 +33,11 @@ def research(context: Context) -> Decision:
         return Answer(last.result)
     age, place = last.result["months_ago"], next(filter(None, map(_place, said[::-1])), None)
     covers = [COVER[place]] if place else list(COVER.values())
-    evidence = [f"Bought {age} months ago. Used in: {place or 'unknown'}. Months of cover: {COVER}."]
+    used = {"home": "It was used at home", "business": "It was used in a business"}
+    evidence = [
+        f"Bought {age} months ago. {used.get(place or '', 'Where it was used is not known')}."
+        f" Cover lasts {COVER['home']} months at home, and {COVER['business']} in a business."
+    ]
     if age <= min(covers):
         return Act([Call("refund", {"order_id": order_id, "used_in": place or "unknown"})], evidence=evidence)
     if age > max(covers):
