@@ -1,0 +1,113 @@
+"""Answers in the documents' own words. A quotation is only ever a retrieved sentence, copied by code."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from .ranking import Hit
+from .text import has_header, terms
+
+SURE = 0.5
+"""The share of a question that a passage must have, to be given as the answer with no model."""
+RIVAL = 0.8
+"""A further passage is quoted if it scores this share of the best: documents can disagree."""
+ALIKE = 0.4
+
+
+@dataclass(frozen=True)
+class Quote:
+    path: str
+    page: int | None
+    headings: tuple[str, ...]
+    text: str
+
+
+@dataclass(frozen=True)
+class Point:
+    quotes: Sequence[Quote]
+    text: str = ""
+    """A model's words for what the quotations say."""
+
+
+Sections = dict[str, list[Point]]
+
+
+def quotes(hits: Sequence[Hit]) -> list[Quote]:
+    found = (Quote(hit.path, hit.page, tuple(hit.headings), text) for hit in hits for text in hit.sentences)
+    return list(dict.fromkeys(found))
+
+
+def sure(hits: Sequence[Hit]) -> list[Hit]:
+    return [hit for hit in hits if hit.match >= SURE and hit.score >= RIVAL * hits[0].score]
+
+
+def answer(hits: Sequence[Hit]) -> list[Point]:
+    return [passage(hit) for hit in sure(hits)[:3]]
+
+
+def passage(hit: Hit) -> Point:
+    """Prose is quoted whole, as the next sentence may hold the exception. Of a table, one row is enough."""
+    best = hit.sentences[hit.best]
+    if " | " in best:
+        parts = list(dict.fromkeys([hit.sentences[0], best] if has_header(hit.sentences) else [best]))
+    else:
+        runs = groupby(enumerate(hit.sentences), lambda at: " | " in at[1] or "```" in at[1])
+        parts = [next(" ".join(run.values()) for _, each in runs if hit.best in (run := dict(each)))]
+    return Point([Quote(hit.path, hit.page, tuple(hit.headings), text) for text in parts])
+
+
+def key_sentences(said: Sequence[Quote], limit: int) -> list[Quote]:
+    """Sentences from across the sections, in order. Openings, figures and the text's own themes count."""
+    counts = Counter(term for quote in said for term in set(terms(quote.text)))
+    sections = defaultdict[object, list[tuple[float, int]]](list)
+    for place, quote in enumerate(said):
+        own, section = set(terms(quote.text)), sections[quote.path, quote.headings, quote.page]
+        theme = sum(min(counts[term], 5) for term in own) / (len(own) + 5)
+        prose = quote.text.endswith((".", "。")) and " | " not in quote.text
+        section.append((theme + 2 * prose + (not section) + any(map(str.isdigit, quote.text)) / 2, place))
+    turns = [
+        (turn, -worth, place)
+        for section in sections.values()
+        for turn, (worth, place) in enumerate(sorted(section, key=lambda each: -each[0]))
+    ]
+    return [said[place] for place in sorted(place for *_, place in sorted(turns)[:limit])]
+
+
+def differences(names: Sequence[str], first: Sequence[Quote], second: Sequence[Quote]) -> Sections:
+    """Pairs the sentences that say nearly the same, and sets apart those that only one side has."""
+    left, right = _unshared(first, second), _unshared(second, first)
+    pairs = []
+    for quote, own in list(left.items()):
+        likeness = {
+            other: share + (other.headings[-1:] == quote.headings[-1:])
+            for other, its in right.items()
+            if (share := len(own & its) / (len(own | its) or 1)) >= ALIKE
+        }
+        if likeness:
+            pairs.append(Point([quote, twin := max(likeness, key=likeness.__getitem__)]))
+            del left[quote], right[twin]
+    sections = {"Where they differ" + _of(12, len(pairs)): pairs[:12]}
+    for name, rest in zip(names, (list(left), list(right)), strict=True):
+        sections[f"Found only in {name}" + _of(4, len(rest))] = [
+            Point([each]) for each in key_sentences(rest, 4)
+        ]
+    return {title: points for title, points in sections.items() if points}
+
+
+def _unshared(side: Sequence[Quote], other: Sequence[Quote]) -> dict[Quote, set[str]]:
+    """The same sentence under another heading says something else, unless the section was only renamed."""
+    places = {(quote.headings[-1:], quote.text) for quote in other}
+    headings, texts = {place[0] for place in places}, {place[1] for place in places}
+    return {
+        quote: set(terms(quote.text))
+        for quote in side
+        if (quote.headings[-1:], quote.text) not in places
+        and (quote.headings[-1:] in headings or quote.text not in texts)
+    }
+
+
+def _of(shown: int, total: int) -> str:
+    return f" ({shown} of {total})" if total > shown else ""

@@ -1,0 +1,137 @@
+"""Three steps: retrieve, draft, and confirm that the sources are still open before the draft is shown."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from pydantic import TypeAdapter
+
+from searoom import Act, Answer, Call, Context, Decision
+
+from . import extracts, wording
+from .extracts import Point, Quote, Sections
+from .library import MAX_QUESTION, Found
+from .reading import Wish, read
+from .writing import write
+
+PLAUSIBLE = 0.25
+"""The share of a question that some passage must have, for a model to be asked at all."""
+SUMMARY = 8
+OFFERED = 40
+"""How many sentences of a document a model is shown."""
+BY = "rule:librarian"
+
+
+@dataclass
+class Draft:
+    sections: Sections = field(default_factory=dict)
+    lead: str = ""
+    by: str = BY
+    faults: list[str] = field(default_factory=list)
+
+
+class Librarian:
+    async def plan(self, context: Context) -> Decision:
+        if len(context.message) > MAX_QUESTION:
+            return Answer(wording.TOO_LONG, by=BY)
+        wish, steps = read(context.message, _asked_before(context)), context.since_message
+        if wish.kind == "help":
+            return Answer(wording.HELP, by=BY)
+        if not steps or not context.results:
+            return _retrieve(wish)
+        if failed := [call for call in context.results if not call.ok]:
+            return Answer(wording.plain(str(failed[0].result)), by=BY)
+        if context.results[0].tool == "confirm_sources":
+            if context.results[0].result is True:
+                return Answer(context.notes["draft"], by=BY)
+            return _retrieve(wish) if len(steps) < 4 else Answer(wording.CHANGED, by=BY)
+
+        results = TypeAdapter(list[Found]).validate_python([call.result for call in context.results])
+        draft = await _draft(context, wish, results)
+        parts = [draft.lead, wording.cited(draft.sections) if draft.sections else ""]
+        if wish.kind == "summary" and results[0].more:
+            parts.append("This rests on a sample of a long document. Ask about a topic to search all of it.")
+        text = "\n\n".join(filter(None, [*parts, wording.skipped(results, wish.kind == "list")]))
+        if not draft.sections:
+            return Answer(text, by=draft.by, evidence=draft.faults)
+        versions = {hit.path: hit.version for found in results for hit in found.hits}
+        confirm = Call("confirm_sources", {"versions": versions})
+        goal = "Check that the sources are unchanged and still open"
+        return Act([confirm], goal=goal, by=draft.by, evidence=draft.faults, notes={"draft": text})
+
+
+def _asked_before(context: Context) -> str:
+    """Taken from our own last query. Earlier answers, and summaries of them, may quote what is now closed."""
+    asked = latest = ""
+    for message in context.messages:
+        if message.role == "user":
+            asked = latest
+        for call in message.calls:
+            args = call.args
+            latest = args.get("subject") or args.get("hint") or args.get("query") or latest
+    return asked
+
+
+def _retrieve(wish: Wish) -> Act:
+    def call(tool: str, **args: str) -> Call:
+        return Call(tool, {name: value for name, value in args.items() if value})
+
+    if wish.kind == "list":
+        calls = [call("list_documents")]
+    elif wish.kind == "question":
+        calls = [call("search", query=wish.subjects[0], hint=wish.hint)]
+    else:
+        calls = [
+            call("look_up", subject=subject, about=wish.about, hint="" if place else wish.hint)
+            for place, subject in enumerate(wish.subjects)
+        ]
+    return Act(calls, by=BY)
+
+
+async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
+    if wish.kind == "list":
+        return Draft(lead=wording.listing(results[0]))
+    if wish.kind == "question":
+        hits = results[0].hits
+        points = extracts.answer(hits)
+        draft = Draft({"": points}) if points else Draft(lead=wording.UNKNOWN)
+        plausible = any(hit.match >= PLAUSIBLE for hit in hits)
+        request = f"(After asking: {wish.hint}) " * bool(wish.hint) + context.message
+        return await _written(context, request, [extracts.quotes(hits)], 3, draft) if plausible else draft
+
+    sides = [extracts.quotes(extracts.sure(found.hits)) for found in results]
+    for subject, found, side in zip(wish.subjects, results, sides, strict=True):
+        if not side:
+            return Draft(lead=wording.nothing_on(subject, wish.about, found))
+    names = [(found.documents or [subject])[0] for subject, found in zip(wish.subjects, results, strict=True)]
+    if wish.kind == "summary":
+        points = [Point([each]) for each in extracts.key_sentences(sides[0], SUMMARY)]
+        offered = [extracts.key_sentences(sides[0], OFFERED)]
+        return await _written(context, context.message, offered, 6, Draft({names[0]: points}))
+    if all(found.documents for found in results):
+        if any(found.more for found in results):
+            return Draft(lead=wording.NARROW)
+        if not (sections := extracts.differences(names, *sides)):
+            return Draft(lead=wording.SAME)
+        differing = [quote for points in sections.values() for point in points for quote in point.quotes]
+        sides = [[quote for quote in side if quote in differing] for side in sides]
+    else:
+        sections = {name: extracts.answer(found.hits)[:2] for name, found in zip(names, results, strict=True)}
+    return await _written(context, context.message, sides, 6, Draft(sections))
+
+
+async def _written(
+    context: Context, request: str, sides: list[list[Quote]], most: int, plain: Draft
+) -> Draft:
+    """The model's answer, if there is a model and it draws on every side. Otherwise the extracts."""
+    if not context.has_model:
+        return plain
+    offered = list(dict.fromkeys(quote for side in sides for quote in side))
+    written = await write(context, request, offered, most)
+    cited = {quote for point in written.points for quote in point.quotes}
+    if cited and all(cited.intersection(side) for side in sides if side):
+        lead = "Part of the model's answer is left out, as I could not verify it." * bool(written.faults)
+        return Draft({"": written.points}, lead, written.by, written.faults)
+    if not cited and not written.faults and set(plain.sections) == {""}:
+        return Draft({wording.CLOSEST: plain.sections[""]}, wording.UNKNOWN, written.by)
+    return Draft(plain.sections, plain.lead or wording.FELL_BACK, BY, written.faults)
