@@ -176,6 +176,6 @@ def test_a_whole_request_id_is_no_prefix_of_another(cli, ledger, tmp_path):
     (tmp_path / "many.py").write_text(
         f"from shop import *\nagent = agent.replace(model=FunctionModel(lambda request: {many}))"
     )
-    cli("run", "many.py:agent", "Go", "--id", "r", "--thread", "t")
+    cli("run", "many.py:agent", "Go", "--run-id", "r", "--thread", "t")
     cli("chat", "--thread", "t", stdin="/approve r:1\n/approve r:1\n")
     assert ledger() == ["refund 1 50"]

@@ -30,7 +30,7 @@ def searoom(sqlite_url, capsys):
 
 def test_memories_are_listed_searched_and_deleted_by_user(searoom):
     assert "Oslo" not in searoom("memory", "list", "--user", "ann")
-    assert "(now 3)" in searoom("memory", "list", "--user", "ann", "--all")
+    assert "(now 3)" in searoom("memory", "list", "--user", "ann", "--superseded")
     [fact] = searoom("memory", "search", "fee", "--user", "ann", "--json")
     assert fact["text"] == "I hate fees" and fact["source"]
     assert "bob has no memory" in searoom("memory", "delete", str(fact["id"]), "--user", "bob", status=2)

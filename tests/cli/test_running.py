@@ -31,7 +31,7 @@ def test_a_dry_run_lists_its_writes_and_makes_none(cli, ledger):
 
 
 def test_a_run_with_the_same_id_does_not_run_twice(cli, ledger):
-    assert [cli("run", "shop.py", "refund 7 5", "--id", "once").status for _ in range(2)] == [0, 0]
+    assert [cli("run", "shop.py", "refund 7 5", "--run-id", "once").status for _ in range(2)] == [0, 0]
     assert ledger() == ["refund 7 5"]
 
 
@@ -44,7 +44,7 @@ def test_a_thread_goes_on_and_belongs_to_one_user(cli):
 def test_attachments_reach_the_model(cli):
     Path("a.png").write_bytes(b"\x89PNG")
     Path("b.log").write_text("notes", "utf-16")
-    ended = cli("run", "shop.py", "look", "--attach", "a.png", "--attach", "b.log")
+    ended = cli("run", "shop.py", "look", "--media", "a.png", "--media", "b.log")
     assert ended.out == "You said: look [image/png] [text/plain]\n"
 
 
@@ -63,7 +63,7 @@ def test_escapes_in_an_answer_are_spelled_out(cli):
         (["needy:agent"], "No module named 'not_installed'"),
         (["shop.py", "--model", "olama:x"], "ollama"),
         (["shop.py", "--model", "openai-chat:gpt-5"], "OPENAI_API_KEY"),
-        (["shop.py", "--attach", "gone.png"], "gone.png cannot be attached"),
+        (["shop.py", "--media", "gone.png"], "gone.png cannot be attached"),
         (["shop.py", "--colour"], "No such option"),
     ],
 )
@@ -140,3 +140,18 @@ def test_starting_loads_nothing_heavy():
     script = "import sys, searoom.cli as cli; cli.application(); print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"openai", "anthropic", "rich", "prompt_toolkit", "cel", "jinja2", "yaml"} & set(loaded)
+
+
+def test_a_file_is_run_once_however_many_of_its_agents_are_named(cli):
+    Path("shop.py").write_text(Path("shop.py").read_text() + "\nlog('loaded')\n")
+    Path("cases.yaml").write_text("- {message: hi, contains: hi}")
+    assert cli("eval", "shop.py:agent", "cases.yaml", "--baseline", "shop.py:asking").status == 0
+    assert Path("ledger.txt").read_text() == "loaded\n"
+
+
+@pytest.mark.parametrize("command", ["serve", "worker"])
+def test_notifying_needs_a_secret(cli, command, monkeypatch):
+    monkeypatch.delenv("SEAROOM_WEBHOOK_SECRET", raising=False)
+    ended = cli(command, "shop.py", "--notify", "http://127.0.0.1/hook")
+    assert (ended.status, "Set SEAROOM_WEBHOOK_SECRET" in ended.err) == (2, True)
+    assert not Path(".searoom").exists()

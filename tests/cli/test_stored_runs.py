@@ -10,7 +10,7 @@ FINANCE = ("--user", "bob", "--role", "finance")
 
 
 def start(cli, message, run_id="r1", *flags):
-    return cli("run", "shop.py:agent", message, "--id", run_id, *flags)
+    return cli("run", "shop.py:agent", message, "--run-id", run_id, *flags)
 
 
 @pytest.mark.parametrize(
@@ -73,8 +73,8 @@ def test_only_a_named_approver_approves_and_the_run_goes_on_in_its_own_folder(cl
 
 def test_an_edit_is_checked_and_keeps_text_as_text(cli, ledger):
     start(cli, "refund 7 50")
-    assert cli("approve", "r1", "--edit", "amount=lots").status == 2
-    assert cli("approve", "r1", "--edit", "amount=20", "--edit", "order=8").status == 0
+    assert cli("approve", "r1", "--arg", "amount=lots").status == 2
+    assert cli("approve", "r1", "--arg", "amount=20", "--arg", "order=8").status == 0
     assert ledger() == ["refund 8 20"]
 
 
@@ -113,7 +113,7 @@ def test_an_approver_who_lacks_the_agent_can_still_decide(cli, ledger):
 
 
 def test_a_question_is_answered(cli):
-    assert cli("run", "shop.py:asking", "hi", "--id", "q").out == "Your name?\n"
+    assert cli("run", "shop.py:asking", "hi", "--run-id", "q").out == "Your name?\n"
     assert cli("answer", "q", "Ann").out == "Hello, Ann\n"
 
 

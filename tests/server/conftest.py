@@ -4,10 +4,13 @@ from contextlib import AsyncExitStack
 
 import httpx2
 import pytest
+from fastapi import FastAPI
 
 from searoom import Agent, Ask, Escalate, Policy, User, tool
 from searoom.server import Server, keeper
+from searoom.server.app import service_of
 from searoom.server.listener import listening
+from searoom.server.routes import console
 from searoom.testing import FunctionModel, call
 
 POLICY = """
@@ -27,6 +30,16 @@ class Site:
 
     def __init__(self, server, url):
         self.server, self.url, self.rt, self.tokens = server, url, server.runtime, {}
+        self.service = service_of(server)
+
+    def described(self):
+        """The OpenAPI document, with the console's own routes added."""
+        app = FastAPI()
+        app.include_router(console.router)
+        public, own = self.server.app.openapi(), app.openapi()
+        schemas = own["components"]["schemas"] | public["components"]["schemas"]
+        components = public["components"] | {"schemas": schemas}
+        return public | {"paths": public["paths"] | own["paths"], "components": components}
 
     async def start(self, message, who="ann", agent="shop", **fields):
         body = {"agent": agent, "message": message, "wait": True} | fields

@@ -6,7 +6,7 @@ import pytest
 from fastapi import FastAPI
 
 from searoom import Act, Agent, Answer, Call, Policy, SearoomError, User, tool
-from searoom.answers import Checks, Evaluator
+from searoom.answers import Evaluator, RuleCritic
 from searoom.guardrails import Guardrails, PersonalData, Verdict
 from searoom.learning import Learning, Signal
 from searoom.objectives import Allowance, Objective, On
@@ -17,7 +17,6 @@ OPEN = {("POST", "/api/session"), ("GET", "/health")}
 BODIES = {
     "steer": {"text": "x"},
     "answer": {"text": "x"},
-    "reply": {"text": "x"},
     "settle": {"happened": True},
     "outcomes": {"name": "feedback", "value": 1},
     "events": {"name": "ticket"},
@@ -34,7 +33,7 @@ def routes(site, **values):
     """Read from the application, so that a new route is tested without being listed."""
     values |= {"thread": "anns", "agent": "shop", "model": "shop", "name": "inbox"}
     for template, methods in [
-        *site.server.app.openapi()["paths"].items(),
+        *site.described()["paths"].items(),
         ("/mcp/{agent}", ["post"]),
         ("/openapi.json", ["get"]),
     ]:
@@ -92,7 +91,7 @@ async def test_only_those_named_or_operators_decide_and_an_approver_cannot_chang
     keyboards = (await site.rt.run("shop", "close")).id
 
     async def inbox(client):
-        return [each["run"] for each in (await client.get("/api/requests")).json() if each["actions"]]
+        return [each["run_id"] for each in (await client.get("/api/requests")).json() if each["actions"]]
 
     assert [await inbox(each) for each in (site.ann, site.eve, site.bob)] == [[], [], [large]]
     assert await inbox(site.olga) == [escalated, doubt, keyboards]
@@ -126,7 +125,7 @@ async def test_a_user_gets_no_prompt_fact_note_draft_or_held_answer(serve, shop)
             ][len(context.steps)]
 
     held = Guardrails(output=[lambda subject: Verdict("authorise", "SECRET-WHY", roles=["finance"])])
-    critic = Evaluator(Checks(forbid={"SECRET": "SECRET-FAULT"}))
+    critic = Evaluator(RuleCritic(forbid={"SECRET": "SECRET-FAULT"}))
     site = await serve(
         shop.agent,
         Agent(name="noting", planner=Noting(), tools=[look]),

@@ -14,17 +14,12 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from searoom import Agent, Policy, Runtime, User
-from searoom.cli import main
+from searoom.cli import main, tour
 from searoom.learning import Learning, Signal
 from searoom.objectives import Allowance, Objective, On
-from searoom.server import Server, keeper, tour
-from tests.support import needs, until
-
-
-async def rounds(monkeypatch, count):
-    made, whole = [], keeper.has_live_writer
-    monkeypatch.setattr(keeper, "has_live_writer", lambda info: made.append(1) or whole(info))
-    await until(lambda: len(made) >= count)
+from searoom.server import keeper
+from searoom.server.app import service_of
+from tests.support import needs
 
 
 async def test_it_goes_on_with_interrupted_runs_and_those_decided_elsewhere(serve, shop, sqlite_url):
@@ -43,10 +38,11 @@ async def test_it_goes_on_with_interrupted_runs_and_those_decided_elsewhere(serv
     assert "resumed" not in [e.kind for run in ("failed", "not-ours") for e in await site.rt.events(run)]
 
 
-async def test_it_leaves_a_waiting_run_alone(site, monkeypatch):
+async def test_it_leaves_a_waiting_run_alone(site):
     run = await site.start("refund 500")
     await site.ann.post(f"/api/runs/{run['id']}/steer", json={"text": "hurry"})
-    await rounds(monkeypatch, 5)
+    for _ in range(5):
+        await site.service.keeper.round()
     assert [event.kind for event in await site.rt.events(run["id"])][-2:] == ["stopped", "steered"]
 
 
@@ -97,7 +93,7 @@ async def test_prometheus_gets_the_stores_totals_and_response_times(serve, store
     values = {(s.name, *s.labels.values()): s.value for family in families for s in family.samples}
     assert values["searoom_runs", "shop", "done"] == 2
     assert values["searoom_steps", "shop", "done"] == 3
-    assert values["searoom_open_requests", "shop", "waiting"] == 1
+    assert values["searoom_pending_requests", "shop", "waiting"] == 1
     assert values["searoom_http_response_seconds_count", "200", "start_run"] == 3
 
 
@@ -180,12 +176,11 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(sqlite_url, ca
 
 
 async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
-    agents, objectives = tour.build(None)
-    server = Server(agents, "memory://", objectives=objectives, grace=0)
-    server.standing_by, rt = True, server.runtime
+    server = tour.server("memory://")
+    rt = server.runtime
     async with server:
         await tour.play(server, days=1)
-        assert not server.standing_by
+        assert not service_of(server).keeper.standing_by
         runs = [run.id for run in await rt.runs(limit=None)]
         assert {request.kind for request in await rt.pending(by=tour.GUIDE)} >= {"question", "approval"}
         assert await rt.runs(agent="incidents", status="done")
@@ -195,12 +190,12 @@ async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
 
 async def test_standing_by_it_takes_over_no_run(serve, shop):
     site = await serve()
-    site.server.standing_by = True
+    site.service.keeper.standing_by = True
     await asyncio.sleep(5 * keeper.ROUND)
     run = await site.rt.submit("shop", "hi")
     await asyncio.sleep(5 * keeper.ROUND)
     assert len(await site.rt.events(run.id)) == 1
-    site.server.standing_by = False
+    site.service.keeper.standing_by = False
     await site.reaches(run.id, "done")
 
 
@@ -220,4 +215,4 @@ async def test_with_temporal_it_drives_nothing_and_workers_do(serve, shop, sqlit
         [request] = (await site.ended(run["id"]))["pending"]
         await site.bob.post(f"/api/requests/{request['id']}/approve")
         assert (await site.ended(run["id"]))["output"] == "Result: paid 500"
-    assert not site.server.driver.tasks
+    assert not site.service.driver.tasks

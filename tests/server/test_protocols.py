@@ -65,7 +65,7 @@ async def test_openai_shows_a_wait_and_words_answer_questions_but_approve_nothin
 
     talk = Talk(site, stream=stream)
     assert "waiting for approval of close by the run's own user" in await talk.say("close")
-    waiting = talk.standing["run"]
+    waiting = talk.standing["run_id"]
     await talk.say("approve")
     assert (await site.rt.get(waiting)).status == "waiting"
 
@@ -73,8 +73,8 @@ async def test_openai_shows_a_wait_and_words_answer_questions_but_approve_nothin
 async def test_words_in_an_escalated_chat_reach_the_person_and_their_replies_come_back(site):
     talk = Talk(site, "desk")
     assert "take over" in await talk.say("escalate")
-    run = talk.standing["run"]
-    await site.olga.post(f"/api/requests/{run}:1/reply", json={"text": "I am looking."})
+    run = talk.standing["run_id"]
+    await site.olga.post(f"/api/requests/{run}:1/answer", json={"text": "I am looking.", "hand_back": False})
     assert "olga: I am looking." in await talk.say("hello?")
     turns = (await site.olga.get(f"/api/threads/{run}")).json()["turns"]
     assert [(each["role"], each["text"]) for each in turns[1:]] == [
@@ -182,7 +182,7 @@ async def test_mcp_holds_a_conversation_streams_progress_and_shows_a_wait(site, 
         heard.append(message)
 
     async with mcp_client(site, "shop", mode=mode) as client:
-        assert [each.name for each in (await client.list_tools()).tools] == ["ask_shop", "check_run"]
+        assert [each.name for each in (await client.list_tools()).tools] == ["ask_shop", "get_run"]
         first = await client.call_tool("ask_shop", {"message": "refund 5"}, progress_callback=progress)
         assert first.content[0].text == "Result: paid 5"
         assert "".join(heard) == "Calling refund\nResult: paid 5"
@@ -193,7 +193,7 @@ async def test_mcp_holds_a_conversation_streams_progress_and_shows_a_wait(site, 
         waiting = (await client.call_tool("ask_shop", {"message": "refund 500"})).structured_content
         assert (waiting["status"], waiting["pending"][0]["kind"]) == ("waiting", "approval")
         await site.bob.post(f"/api/requests/{waiting['pending'][0]['id']}/approve")
-        assert (await client.call_tool("check_run", {"run": waiting["run"]})).content[
+        assert (await client.call_tool("get_run", {"run_id": waiting["run_id"]})).content[
             0
         ].text == "Result: paid 500"
 
@@ -212,5 +212,5 @@ async def test_mcp_answers_a_question_and_keeps_users_apart(site):
         assert asked["text"] == "Which order?"
         answer = {"message": "17", "thread": asked["thread"]}
         assert (await eve.call_tool("ask_desk", answer)).is_error
-        assert (await eve.call_tool("check_run", {"run": asked["run"]})).is_error
+        assert (await eve.call_tool("get_run", {"run_id": asked["run_id"]})).is_error
         assert (await ann.call_tool("ask_desk", answer)).content[0].text == "Heard: 17"

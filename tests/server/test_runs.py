@@ -19,7 +19,7 @@ async def test_a_run_is_edited_and_approved_by_a_second_user_and_finishes(serve,
     assert request["parameters"]["properties"]["amount"]["type"] == "integer"
 
     decided = await site.bob.post(f"/api/requests/{request['id']}/approve", json={"args": {"amount": 200}})
-    assert (decided.json()["outcome"], decided.json()["decided_by"]) == ("approve", "bob")
+    assert decided.json()["resolution"] == {"action": "approve", "by": "bob", "text": ""}
     assert (await site.ended(run["id"]))["output"] == "Result: paid 200"
     assert shop.paid == [200]
     assert await site.rt.replay(run["id"]) is None
@@ -204,7 +204,7 @@ async def test_bad_input_gets_a_4xx_that_names_the_field(serve, store):
     ]:
         response = await site.bob.post(f"/api/{path}", content=json.dumps(body), headers=JSON)
         assert (response.status_code // 100, response.json()["error"]["param"]) == (4, param), body
-    for query, param in [("limit=0", "limit"), ("status=asleep", "status"), ("q=%00", "q")]:
+    for query, param in [("limit=0", "limit"), ("status=asleep", "status"), ("text=%00", "text")]:
         assert (await site.bob.get(f"/api/runs?{query}")).json()["error"]["param"] == param
     for text in ("{", "[" * 100_000, b"\xff\xfe\xfd", '{"\\ud800": 1}'):
         assert (await site.bob.post("/api/runs", content=text, headers=JSON)).status_code in (400, 422)

@@ -19,7 +19,7 @@ async def test_no_made_up_request_is_a_server_error(serve, sqlite_url):
         "agent": "shop",
         "model": "shop",
     }
-    schema = schemathesis.openapi.from_dict(site.server.app.openapi())
+    schema = schemathesis.openapi.from_dict(site.described())
     headers = {"Authorization": f"Bearer {site.tokens['olga']}"}
 
     def exercise(operation):
@@ -44,3 +44,12 @@ async def test_no_made_up_request_is_a_server_error(serve, sqlite_url):
     for found in schema.get_all_operations():
         if found.ok().path != "/api/feed":  # It never ends.
             await asyncio.to_thread(exercise, found.ok())
+
+
+async def test_the_document_describes_each_route_and_leaves_out_the_consoles_own(site):
+    paths = (await site.ann.get("/openapi.json")).json()["paths"]
+    assert [
+        path for path, methods in paths.items() if not all("description" in m for m in methods.values())
+    ] == []
+    own = {path.rpartition("/")[2] for path in site.described()["paths"].keys() - paths.keys()}
+    assert own == {"session", "feed", "timeline", "saw", "contents"}

@@ -135,7 +135,7 @@ async def test_a_failed_run_is_tried_again_only_when_it_is_handed_over(fleet_of,
         run = await fleet.start("agent", "Hello.", run_id="r")
         await workflow(run.id).result()
         assert (await fleet.start("agent", "Hello.", run_id="r")).status == "failed" and len(tries) == 1
-        await fleet.hand_over("r")
+        await fleet.resume("r")
         assert (await reaches(rt, "r", "done")).output == "Up."
 
 
@@ -146,7 +146,7 @@ async def test_a_threads_runs_go_in_the_order_in_which_they_were_recorded(fleet_
     async with fleet_of(agent) as (rt, fleet):
         runs = [await rt.submit(agent, letter, thread="t") for letter in "abc"]
         for run in reversed(runs):
-            await fleet.hand_over(run.id)
+            await fleet.resume(run.id)
         async with fleet.working(concurrency=1):
             assert [(await reaches(rt, run.id, "done")).output for run in runs] == ["a", "ab", "abc"]
 
@@ -249,7 +249,7 @@ async def test_misuse_is_named(fleet_of, temporal, monkeypatch):
             await Fleet.connect(rt, temporal)
     async with fleet_of(payer([])) as (rt, fleet):
         with pytest.raises(UsageError, match='no run "nope"'):
-            await fleet.hand_over("nope")
+            await fleet.resume("nope")
         with pytest.raises(UsageError, match='no agent "nope"'):
             async with fleet.working("nope"):
                 pass

@@ -5,7 +5,6 @@ from __future__ import annotations
 import importlib
 import io
 import logging
-import pkgutil
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
@@ -13,9 +12,14 @@ from typing import Annotated
 
 import typer
 
-from searoom.cli import commands
-from searoom.cli.common import MISUSE, warn
-from searoom.core.errors import SearoomError
+from searoom import SearoomError
+from searoom.cli.output import MISUSE, warn
+
+COMMANDS = (
+    *("demo", "new", "agents", "runs", "requests", "policy", "eval", "learn", "playbook", "objectives"),
+    *("audit", "memory", "stores", "serve", "tokens", "doctor"),
+)
+"""The modules of `commands`, in the order of the help."""
 
 
 class _Warnings(logging.Handler):
@@ -43,11 +47,11 @@ def application() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
         rich_markup_mode=None,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     )
     app.callback()(_options)
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for name in COMMANDS:
+        app.add_typer(importlib.import_module(f"searoom.cli.commands.{name}").app)
     return app
 
 

@@ -12,10 +12,9 @@ from dataclasses import dataclass, field
 from prompt_toolkit import PromptSession
 from prompt_toolkit.input.typeahead import clear_typeahead
 
-from searoom import Request, Resolution, Run, Runtime, User
-from searoom.cli.common import printable
+from searoom import Request, Resolution, Run, Runtime, UsageError, User
+from searoom.cli.output import printable
 from searoom.cli.views import View
-from searoom.core.errors import UsageError
 from searoom.core.values import Args, Json, shorten
 
 _PLAIN_COMMAND = re.compile(r"[\w \-./:,@%+='\"\[\]]+", re.ASCII)

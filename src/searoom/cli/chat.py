@@ -11,15 +11,16 @@ from collections.abc import AsyncIterator, Awaitable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from searoom import Agent, Request, Run, Runtime, User
+from searoom import Agent, Request, Run, Runtime, UsageError, User
 from searoom.cli import report, views
-from searoom.cli.common import only, say
 from searoom.cli.loading import Origin
+from searoom.cli.output import say
+from searoom.cli.store import only
 from searoom.cli.views import View
-from searoom.core.errors import UsageError, suggest
-from searoom.core.events import Resolved
+from searoom.core.errors import suggest
 from searoom.core.offload import in_thread
 from searoom.core.store import anothers_thread
+from searoom.events import Resolved
 
 if TYPE_CHECKING:
     from searoom.cli.asking import Asker
@@ -29,7 +30,7 @@ COMMANDS = {
     "/approve": "[ID] approve a waiting call",
     "/reject": "[WHY] turn down the latest waiting call",
     "/cancel": "end the runs that are waiting",
-    "/retry": "go on with the last run, if it failed",
+    "/resume": "go on with the last run, if it failed",
     "/undo": "undo the latest run that wrote something",
     "/explain": "show how the last answer came about",
     "/cost": "show what this conversation has spent",
@@ -58,7 +59,7 @@ class Chat:
         await self._recap()
         await self._tally()
         async for line in lines:
-            if line.strip() in ("/exit", "/quit"):
+            if line.strip() == "/exit":
                 return
             try:
                 await self._catch_up()
@@ -103,7 +104,7 @@ class Chat:
         else:
             self.view.outcome(run)
         if run.status == "failed":
-            self.view.note("/retry goes on from where it stopped.")
+            self.view.note("/resume goes on from where it stopped.")
         self.waiting.pop(run.id, None)
         if self.question and self.question.run_id == run.id:
             self.question = None
@@ -164,7 +165,7 @@ class Chat:
             if run.status == "waiting":
                 await self._resume(run.id)
             elif run.status == "running" and place == 0:
-                self.view.note("That run was interrupted. /retry goes on with it.")
+                self.view.note("That run was interrupted. /resume goes on with it.")
 
     async def _tally(self) -> None:
         spent = [info.summary for info in await self.runtime.runs(thread=self.thread, limit=None)]
@@ -217,9 +218,9 @@ class Chat:
         self.view.note(f"Cancelled {report.count(len(self.waiting), 'run')}.")
         self.waiting, self.question = {}, None
 
-    async def _on_retry(self, _: str) -> None:
+    async def _on_resume(self, _: str) -> None:
         if (run := await self._last()).status not in ("failed", "running"):
-            raise UsageError(f"The last run is {run.status}, so there is nothing to retry.")
+            raise UsageError(f"The last run is {run.status}, so there is nothing to resume.")
         await self._resume(run.id)
 
     async def _on_undo(self, _: str) -> None:

@@ -13,7 +13,7 @@ from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.styles import Style
 
 from searoom.cli.chat import COMMANDS, Chat
-from searoom.cli.common import printable
+from searoom.cli.output import printable
 from searoom.core.store import preview
 
 HISTORY = 200

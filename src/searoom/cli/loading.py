@@ -14,8 +14,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
-from searoom import Agent, Run, Runtime
-from searoom.core.errors import NotFound, SearoomError, UsageError, suggest
+from searoom import Agent, NotFound, Run, Runtime, SearoomError, UsageError
+from searoom.core.errors import suggest
 from searoom.core.secrets import describe
 from searoom.engine.driving import check_ready
 from searoom.examples import DEMOS
@@ -45,7 +45,8 @@ class Origin:
         if self.agent in DEMOS:
             return DEMOS[self.agent].build(self.model, self.options)
         if self.agent:
-            return load_agent(self.agent, self.model)
+            agent = _load_agent(self.agent)
+            return agent.replace(model=self.model) if self.model else agent
         if not self.model:
             raise UsageError(
                 "Name an agent, or a model for the built-in assistant:"
@@ -108,14 +109,19 @@ def _agent_of(run: Run, origin: Origin | None, *, named: bool) -> Agent[Any]:
     return loaded
 
 
-def load_agent(reference: str, model: str | None = None) -> Agent[Any]:
-    """The agent at `file.py:name` or `module:name`. The name may be left out where there is only one."""
+def _split(reference: str) -> tuple[str, str]:
     place, _, name = reference.rpartition(":")
     if not place or "/" in name or "\\" in name:  # No name, or only the colon of a Windows drive.
-        place, name = reference, ""
+        return reference, ""
+    return place, name
+
+
+def _load_agent(reference: str) -> Agent[Any]:
+    """The agent at `file.py:name` or `module:name`. The name may be left out where there is only one."""
+    place, name = _split(reference)
     module = load_module(place)
     if isinstance(pursuer := getattr(getattr(module, name, None), "agent", None), Agent):  # An objective.
-        return pursuer if model is None else pursuer.replace(model=model)
+        return pursuer
     agents = {key: value for key, value in vars(module).items() if isinstance(value, Agent)}
     if not name and (len(agents) == 1 or "agent" in agents):
         name = "agent" if "agent" in agents else next(iter(agents))
@@ -126,25 +132,33 @@ def load_agent(reference: str, model: str | None = None) -> Agent[Any]:
             raise UsageError(f'"{name}" in {place} is of the type {kind}, not an Agent.{hint}')
         cause = f'has no agent "{name}"' if name else "has several agents" if agents else "has no agent"
         raise NotFound(f"{place} {cause}.{hint}" + ("" if name or not agents else f" Write {place}:NAME."))
-    return agents[name] if model is None else agents[name].replace(model=model)
+    return agents[name]
+
+
+def load_objectives(reference: str, model: str | None) -> dict[str, Objective]:
+    """The objective at `file.py:name`, those of `file.py`, or a demo's; each under its own reference."""
+    from searoom.objectives import Objective
+
+    if reference in DEMOS:
+        build = getattr(DEMOS[reference].module, "objective", None)
+        return {reference: build(model)} if build else {}
+    place, name = _split(reference)
+    defined = vars(load_module(place)).items()
+    keys = {each: key for key, each in defined if isinstance(each, Objective) and name in ("", key)}
+    for objective in keys if model else ():
+        objective.agent = objective.agent.replace(model=model)
+    return {f"{place}:{key}": objective for objective, key in keys.items()}
 
 
 def load_served(references: list[str], model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
     """An agent that comes only through an objective is not among the agents, so users cannot start it."""
-    from searoom.objectives import Objective
-
-    agents, objectives = [], []
+    agents: list[Agent[Any]] = []
+    objectives: list[Objective] = []
     for reference in dict.fromkeys(references):
-        place, _, name = reference.rpartition(":")
-        found = getattr(load_module(place), name, None) if place and name.isidentifier() else None
-        if isinstance(found, Objective):
-            if model:
-                raise UsageError(f'--model does not reach the objective "{found.name}". Set it in its agent.')
-            objectives.append(found)
+        if _split(reference)[1] and (found := load_objectives(reference, model)):
+            objectives += found.values()
         else:
-            agents.append(
-                found if isinstance(found, Agent) and not model else Origin(reference, model).load()
-            )
+            agents.append(Origin(reference, model).load())
     for agent in (*agents, *(each.agent for each in objectives)):
         check_ready(agent)
     return agents, objectives
@@ -188,11 +202,18 @@ def _import_file(path: Path) -> ModuleType:
     name = ".".join(parts)
     if len(parts) > 1:
         return importlib.import_module(name.removesuffix(".__init__"))
+    for known in (name, alias := f"_searoom_{name.replace('.', '_')}"):
+        if getattr(sys.modules.get(known), "__file__", None) == str(path):
+            return sys.modules[known]  # Two references to one file must not run it twice.
     if name in sys.modules or name in sys.stdlib_module_names or "." in name:
-        name = f"_searoom_{name.replace('.', '_')}"  # A file called email.py must not replace that module.
+        name = alias  # A file called email.py must not replace that module.
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
         raise UsageError(f'"{path.name}" is not a Python file. {_FORMS}')
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    try:
+        spec.loader.exec_module(module)
+    except BaseException:
+        del sys.modules[name]
+        raise
     return module

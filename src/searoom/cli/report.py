@@ -9,13 +9,28 @@ from datetime import datetime
 from typing import Any
 
 from searoom import Request, Run
-from searoom.cli.common import DONE, FAILED, WAITING
+from searoom.cli.output import DONE, FAILED, WAITING
 from searoom.core.model import Usage
 from searoom.core.secrets import scrub
+from searoom.core.state import Step
+from searoom.core.store import RunInfo
 from searoom.core.values import Args, jsonable
 
+_REQUEST_KEYS = (
+    "id",
+    "run_id",
+    "kind",
+    "user",
+    "text",
+    "tool",
+    "args",
+    "preview",
+    "needs",
+    "approved_by",
+    "deadline",
+)
 _NEXT = {
-    "approval": ("approve {id}", "reject {id} --reason WHY"),
+    "approval": ("approve {id}", "reject {id} --reason TEXT"),
     "question": ("answer {id} TEXT",),
     "escalation": ("answer {id} TEXT",),
     "in_doubt": ("settle {id} --happened", "settle {id} --not-happened"),
@@ -55,8 +70,25 @@ def run_json(run: Run) -> Args:
     }
 
 
+def info_json(info: RunInfo) -> Args:
+    """The same keys as the server's list of runs."""
+    own = {
+        name: getattr(info, name)
+        for name in ("id", "agent", "user", "thread", "message", "created", "updated")
+    }
+    return own | {
+        name: getattr(info.summary, name) for name in ("status", "steps", "tokens", "cost", "pending")
+    }
+
+
+def step_json(step: Step) -> Args:
+    calls = [{"tool": c.tool, "args": c.args, "status": c.status, "result": c.result} for c in step.calls]
+    decision = {"kind": type(step.decision).__name__.lower()} | asdict(step.decision)
+    return decision | {"progress": step.progress, "reply": step.reply, "calls": calls}
+
+
 def request_json(request: Request) -> Args:
-    return {"id": request.id, "run": request.run_id} | asdict(request)
+    return {name: getattr(request, name) for name in _REQUEST_KEYS}
 
 
 def output_text(output: Any) -> str:
@@ -81,8 +113,9 @@ def money(cost: float | None) -> str:
     return "cost unknown" if cost is None else f"${cost:.4f}" if 0 < cost < 1 else f"${cost:.2f}"
 
 
-def moment(at: float) -> str:
-    return datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
+def moment(at: float | None) -> str:
+    """In local time."""
+    return "-" if at is None else datetime.fromtimestamp(at).strftime("%Y-%m-%d %H:%M")
 
 
 def headline(request: Request) -> str:

@@ -7,20 +7,18 @@ import sys
 from collections.abc import Awaitable
 from typing import Any, Unpack
 
-from searoom import Agent, Run, Runtime, User
+from searoom import Agent, Run, Runtime, UsageError, User
 from searoom.cli import report, views
-from searoom.cli.common import open_runtime
 from searoom.cli.loading import Origin, within
-from searoom.cli.views import JsonView, View, choose_view
-from searoom.core.errors import UsageError
+from searoom.cli.store import open_runtime
+from searoom.cli.views import View, choose_view
+from searoom.engine.driving import check_ready
 from searoom.runtime import RunOptions
 
 
 def ready(origin: Origin) -> Agent[Any]:
     """Load an agent and check its model, before any store is made."""
-    agent = origin.load()
-    if agent.model:
-        agent.model.check(priced=agent.budget.cost is not None)
+    check_ready(agent := origin.load())
     return agent
 
 
@@ -78,7 +76,7 @@ async def conclude(
 
 def show(run: Run, view: View, store: str | None, *, requests: bool = True) -> None:
     view.outcome(run)
-    if isinstance(view, JsonView):
+    if view.json:
         return
     for request in run.pending:
         if requests:

@@ -23,11 +23,10 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from searoom import Act, Request
+from searoom import events as ev
 from searoom.cli import report
-from searoom.cli.common import printable
+from searoom.cli.output import printable
 from searoom.cli.views import View
-from searoom.core import events as ev
-from searoom.core.model import Delta
 from searoom.core.values import Args, as_text
 
 DRAFT_SHOWN = 6000
@@ -109,8 +108,8 @@ class TerminalView(View):
                 return closed
         return None
 
-    def show(self, item: ev.Event | Delta) -> None:
-        if isinstance(item, Delta):
+    def show(self, item: ev.Event | ev.Delta) -> None:
+        if isinstance(item, ev.Delta):
             self._draft = "" if item.drop else self._draft + item.text
             return
         closed = self._track(item)

@@ -1,4 +1,4 @@
-"""How a run is shown. `View` is the plain form, for pipes: answers on standard output, the rest on error."""
+"""How results are shown. `View` is for pipes: answers go to standard output, and the rest to error."""
 
 from __future__ import annotations
 
@@ -9,14 +9,18 @@ from contextlib import aclosing, contextmanager, redirect_stdout
 
 from searoom import Request, Run, Runtime
 from searoom.cli import report
-from searoom.cli.common import print_json, say, warn
-from searoom.core.events import Event
-from searoom.core.model import Delta
+from searoom.cli.output import print_json, say, warn
+from searoom.events import Delta, Event
 
 
 class View:
     live = False
     """Whether it shows what happens as it happens."""
+    json = False
+
+    def result(self, value: object, text: str) -> None:
+        """What a command found or did, as data and in words. One of the two is printed."""
+        say(text)
 
     @contextmanager
     def working(self) -> Iterator[None]:
@@ -55,6 +59,11 @@ class View:
 
 
 class JsonView(View):
+    json = True
+
+    def result(self, value: object, text: str) -> None:
+        print_json(value)
+
     @contextmanager
     def working(self) -> Iterator[None]:
         with redirect_stdout(sys.stderr):  # A tool may print.

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from searoom.core.errors import require
-from searoom.server.tokens import Tokens
+from searoom.server.tokens import Token, Tokens
 
 if TYPE_CHECKING:
     from searoom.server.app import Server
 
-__all__ = ["Server", "Tokens"]
+__all__ = ["Server", "Token", "Tokens"]
 
 
 def __getattr__(name: str) -> Any:

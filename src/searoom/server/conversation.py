@@ -8,9 +8,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from searoom import Media, Resolution
-from searoom.core.events import Resolved, Status
+from searoom.core.events import Status
 from searoom.core.model import Usage
 from searoom.core.values import Args, Json, as_text
+from searoom.events import Resolved
 from searoom.server.driver import Items, follow
 from searoom.server.shapes import RequestView, Shape
 from searoom.server.views import FAILED, may_decide
@@ -18,7 +19,7 @@ from searoom.server.visit import Visit
 
 
 class Standing(Shape):
-    run: str
+    run_id: str
     thread: str
     status: Status
     output: Json
@@ -39,9 +40,7 @@ async def say(
 ) -> tuple[str, Items]:
     """Answer the thread's open question, speak to whoever it was escalated to, or else start its next run."""
     run_id = caller.run_id(key)
-    latest = (
-        await caller.journal.runs(thread=thread, user=caller.user.id, parent="", limit=1) if thread else []
-    )
+    latest = await caller.runtime.runs(thread=thread, user=caller.user.id, limit=1) if thread else []
     for info in latest:
         if info.agent == agent and info.summary.pending and not (key and await caller.journal.info(run_id)):
             state = await caller.state(info.id)
@@ -71,14 +70,14 @@ async def standing(caller: Visit, run_id: str) -> Standing:
     else:
         ends = {"done": as_text(run.output), "failed": run.error or FAILED}
         text = ends.get(run.status, f"The run is {run.status}.")
-    return Standing(run=run.id, text=text, **run.model_dump(include=set(Standing.model_fields)))
+    return Standing(run_id=run.id, text=text, **run.model_dump(include=set(Standing.model_fields)))
 
 
 def _waits_for(request: RequestView) -> str:
     if request.kind == "question":
         return request.text
     what = {
-        "approval": f"for approval{f' of {request.tool}' if request.tool else ''} by {request.needs}",
+        "approval": f"for approval{f' of {request.tool}' if request.tool else ''} by {request.waits_for}",
         "escalation": "for a person, who has been asked to take over",
         "in_doubt": f"for a person to check whether {request.tool} happened",
     }[request.kind]

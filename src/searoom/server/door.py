@@ -20,9 +20,9 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from searoom import SearoomError, User
 from searoom.core import offload
-from searoom.core.errors import SearoomError, UsageError
-from searoom.core.people import LOCAL, OPERATOR, User
+from searoom.core.people import LOCAL, OPERATOR
 from searoom.server.errors import Refusal, respond
 from searoom.server.tokens import Tokens
 
@@ -42,16 +42,17 @@ FEEDS = 32
 
 class Door:
     def __init__(
-        self, tokens: Callable[[], Tokens], auth: Auth | None, hosts: Sequence[str], rate: int, max_body: int
+        self, tokens: Tokens, auth: Auth | None, hosts: Sequence[str], rate: int, max_body: int
     ) -> None:
         self.tokens, self.auth, self.rate, self.max_body = tokens, auth, rate, max_body
         self.hosts = [
             "localhost",
             *(_hostname(each) for each in ([hosts] if isinstance(hosts, str) else hosts)),
         ]
+        self.is_open = False
         self._full_at: dict[str, float] = {}
         """When each caller's allowance will be whole again."""
-        self._open = Counter[tuple[str, bool]]()
+        self._held = Counter[tuple[str, bool]]()
 
     def guard(self, app: ASGIApp) -> ASGIApp:
         async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
@@ -81,16 +82,16 @@ class Door:
     def _counted(self, user: User, *, feed: bool) -> Iterator[None]:
         """A rate alone would let streams, and requests that wait for a run, pile up without end."""
         key, most = (user.id, feed), FEEDS if feed else self.rate
-        if self._open[key] >= most:
+        if self._held[key] >= most:
             what = "feeds" if feed else "requests and streams"
             raise Refusal(429, f"You have {most} {what} open. Close some.", retry_after=5)
-        self._open[key] += 1
+        self._held[key] += 1
         try:
             yield
         finally:
-            self._open[key] -= 1
-            if not self._open[key]:
-                del self._open[key]
+            self._held[key] -= 1
+            if not self._held[key]:
+                del self._held[key]
 
     async def _admit(self, request: Request) -> None:
         path = _path(request)
@@ -99,6 +100,8 @@ class Door:
         if request.method in ("GET", "HEAD") and (path == "/" or path.startswith("/console/")):
             return  # The console's files hold no data.
         self._check_origin(request)
+        if not self.is_open:
+            raise SearoomError("The server is not open. Give your app FastAPI(lifespan=server.lifespan).")
         length = request.headers.get("content-length", "")
         if length.isdecimal() and (len(length) > 18 or int(length) > self.max_body):
             raise Refusal(413, f"The body is over {self.max_body:,} bytes. Send less.", "body")
@@ -123,9 +126,9 @@ class Door:
             return user
         scheme, _, secret = request.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer":
-            token = await self.tokens().find(secret)
+            token = await self.tokens.find(secret)
         elif secret := request.cookies.get(cookie_name(request), ""):
-            token = await self.tokens().find(secret, "session")
+            token = await self.tokens.find(secret, "session")
         else:
             token = None
         return token.user if token else None
@@ -174,9 +177,3 @@ def _hostname(host: str) -> str:
         return urlsplit(host if "://" in host else f"//{host}").hostname or ""
     except ValueError:
         return "(malformed)"
-
-
-def check_limits(**limits: float) -> None:
-    for name, value in limits.items():
-        if not isinstance(value, int | float) or not 0 <= value < math.inf:
-            raise UsageError(f"{name}={value!r:.50}: give a number from 0 up.")

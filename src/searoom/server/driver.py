@@ -10,10 +10,9 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from searoom import Runtime, SearoomError
-from searoom.core.events import Event, Resolved, Stopped
-from searoom.core.model import Delta
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
+from searoom.events import Delta, Event, Resolved, Stopped
 from searoom.runtime import RunOptions
 
 if TYPE_CHECKING:
@@ -30,10 +29,21 @@ PATIENCE = 30.0
 class Driver:
     """Drives runs in this process, or once it has a `fleet`, records them and hands them to its workers."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self.runtime = runtime
+    def __init__(self, runtime: Runtime, grace: float) -> None:
+        self.runtime, self.grace = runtime, grace
         self.fleet: Fleet | None = None
         self.tasks: set[asyncio.Task[Any]] = set()
+        self.deadline: float | None = None
+        """Once it drains: until when the runs under way may go on."""
+
+    @property
+    def draining(self) -> bool:
+        return self.deadline is not None
+
+    @property
+    def busy(self) -> bool:
+        """Whether runs are under way that still have time to finish."""
+        return bool(self.tasks) and (self.deadline is None or time.monotonic() <= self.deadline)
 
     async def start(self, run_id: str, agent: str, message: str, options: RunOptions) -> Items:
         """Record the run unless it exists, see that it goes on, and follow it."""
@@ -45,7 +55,7 @@ class Driver:
     async def resume(self, info: RunInfo) -> Items:
         """See that the run goes on, and follow it from its latest event."""
         if self.fleet:
-            await self.fleet.hand_over(info.id)
+            await self.fleet.resume(info.id)
             return follow(self.runtime, info.id, info.seq - 1)
         return await self._detach(self.runtime.stream(info.id, after=info.seq - 1, resume=True))
 
@@ -85,9 +95,13 @@ class Driver:
             raise first
         return relay(first)
 
-    async def drain(self, deadline: float) -> None:
-        """Let what is under way finish. What has not by then is left for the next server to resume."""
-        while self.tasks and (left := deadline - time.monotonic()) > 0:
+    def drain(self) -> None:
+        if self.deadline is None:
+            self.deadline = time.monotonic() + self.grace
+
+    async def close(self) -> None:
+        """Let what is under way finish. What has not by the deadline is left for the next server."""
+        while self.tasks and (left := (self.deadline or 0) - time.monotonic()) > 0:
             await asyncio.wait(self.tasks, timeout=left)
         for task in self.tasks:
             task.cancel()

@@ -7,26 +7,27 @@ from http import HTTPStatus
 
 from fastapi import Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse
 
-from searoom.core.errors import Forbidden, NotFound, SearoomError, UsageError
+from searoom import Forbidden, NotFound, SearoomError, UsageError
 from searoom.core.secrets import describe
 from searoom.core.values import clean, shorten
+from searoom.server.shapes import Shape
 
 log = logging.getLogger("searoom")
 
 
-class Fault(BaseModel):
+class Fault(Shape):
     message: str
+    """The cause, and the way out."""
     type: str
     """The status in words, such as `not_found`."""
     param: str | None = None
     """The field at fault."""
 
 
-class Problem(BaseModel):
+class Problem(Shape):
     error: Fault
 
 

@@ -10,15 +10,15 @@ from types import FrameType
 
 import uvicorn
 
-from searoom.core.errors import UsageError
-from searoom.server.app import Server
+from searoom import UsageError
+from searoom.server.app import Server, service_of
 
 
 class Listener(uvicorn.Server):
     def __init__(self, server: Server, host: str, port: int) -> None:
         config = uvicorn.Config(server.app, lifespan="off", log_config=None, access_log=False, ws="none")
         super().__init__(config)
-        self.served = server
+        self.driver = service_of(server).driver
         try:
             family = socket.AF_INET6 if ":" in host else socket.AF_INET
             self.socket = socket.create_server((host, port), family=family, backlog=config.backlog)
@@ -34,13 +34,13 @@ class Listener(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self.served.drain()
-        self.config.timeout_graceful_shutdown = max(1, round(self.served.grace))
+        self.driver.drain()
+        self.config.timeout_graceful_shutdown = max(1, round(self.driver.grace))
         closing = asyncio.ensure_future(super().shutdown(sockets))
-        while not self.force_exit and (not closing.done() or self.served.busy):
+        while not self.force_exit and (not closing.done() or self.driver.busy):
             await asyncio.sleep(0.02)
         closing.cancel()
-        self.served.drain(grace=0)
+        self.driver.deadline = 0
 
 
 @asynccontextmanager

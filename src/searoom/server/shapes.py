@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from searoom.core.events import CallStatus, Status
+from searoom.core.events import Status
 from searoom.core.model import Effect, Usage
 from searoom.core.people import RequestKind
 from searoom.core.values import clean, jsonable
@@ -49,6 +49,11 @@ class Body(Shape):
     model_config = ConfigDict(extra="forbid", strict=True)
 
 
+class Reason(Body):
+    reason: Text = ""
+    """Why. It is kept with the decision."""
+
+
 class Me(Shape):
     id: str
     roles: list[str]
@@ -71,20 +76,27 @@ class AgentView(Shape):
     tools: list[ToolView] = []
 
 
+class ResolutionView(Shape):
+    action: Literal["approve", "reject", "answer", "settle", "withdraw"]
+    by: str | None
+    """Nobody, for a timeout or a withdrawal."""
+    text: str
+
+
 class RequestView(Shape):
     """Someone who is no operator and may not decide it gets neither its words nor its arguments."""
 
     id: str
-    run: str
+    run_id: str
     agent: str
     user: str
     kind: RequestKind
-    opened: float
+    created: float
     deadline: float | None
-    needs: str
+    waits_for: str
     """Who must still decide it, in words."""
     approved_by: list[str]
-    actions: list[Literal["approve", "reject", "answer", "reply", "settle"]]
+    actions: list[Literal["approve", "reject", "answer", "settle"]]
     """What the caller may do with it now."""
     text: str
     tool: str = ""
@@ -94,10 +106,8 @@ class RequestView(Shape):
     preview: str = ""
     """What the call would change, such as a diff."""
     rules: list[str] = []
-    outcome: str | None = None
-    """How it was closed: approve, reject, answer, settle or withdraw."""
-    decided_by: str | None = None
-    said: str = ""
+    resolution: ResolutionView | None = None
+    """How it was closed."""
 
 
 class RunRow(Shape):
@@ -114,6 +124,7 @@ class RunRow(Shape):
     tokens: int
     cost: float | None
     pending: int
+    """How many requests it has open."""
 
 
 class RunPage(Shape):
@@ -128,7 +139,9 @@ class RunView(Shape):
     user: str
     thread: str
     parent: str
+    """The run that it is a child of, or nothing."""
     undoes: str
+    """The run that it takes back, or nothing."""
     dry_run: bool
     message: str
     status: Status
@@ -144,88 +157,10 @@ class RunView(Shape):
     labels: dict[str, Any]
 
 
-class Verdict(Shape):
-    action: Literal["allow", "ask", "deny"]
-    rules: list[str] = []
-    reason: str = ""
-    facts: dict[str, Any] = {}
-    penalties: dict[str, float] = {}
-    approved_by: list[str] = []
-    limit: str = ""
-
-
-class CallView(Shape):
-    path: str
-    tool: str
-    status: CallStatus | None
-    happened: bool | None
-    verdict: Verdict | None
-    requests: list[RequestView]
-    seconds: float | None
-    """From when it was last let through to its result."""
-    args: dict[str, Any] | None = None
-    """This and the rest are for operators."""
-    proposed: dict[str, Any] | None = None
-    """The arguments as they were proposed, where they differ."""
-    result: Any = None
-    untrusted: bool = False
-    attempts: int = 0
-    child: str = ""
-    """The id of the child run that this stands for."""
-    nested: list[CallView] = []
-
-
-class ReplyView(Shape):
-    key: str
-    """Names it to `/saw`."""
-    role: str
-    model: str
-    usage: Usage
-
-
-class Entry(Shape):
-    """A step (`act`, `ask`, `answer`, `draft`, `escalate`, `noplan`), or what happened between steps."""
-
-    kind: Literal[
-        "act", "ask", "answer", "draft", "escalate", "noplan",
-        "request", "heard", "steered", "replied", "cancelled", "resumed", "remark", "outcome",
-    ]  # fmt: skip
-    seq: int
-    at: float
-    step: int | None = None
-    text: str = ""
-    by: str = ""
-    """Who chose, or who spoke; for a remark, its topic."""
-    output: Any = None
-    calls: list[CallView] = []
-    requests: list[RequestView] = []
-    seconds: float | None = None
-    """How long the step took to plan."""
-    goal: str = ""
-    """This and the rest are for operators."""
-    options: list[str] = []
-    """What else was open. Empty means the tools on offer, which `/saw` lists."""
-    evidence: list[str] = []
-    feedback: str = ""
-    """What the planner was told: why a draft was sent back, say."""
-    progress: str = "unknown"
-    notes: dict[str, Any] = {}
-    """What the step changed in the notes, as a merge patch."""
-    replies: list[ReplyView] = []
-    """The model calls that went into it."""
-
-
-class Timeline(Shape):
-    run: RunView
-    entries: list[Entry]
-    notes: dict[str, Any]
-    """For operators: plans, to-do lists and the search's report, as they stand."""
-
-
 class Turn(Shape):
     role: Literal["user", "agent", "person"]
     """A `person` is someone other than the thread's user."""
-    run: str
+    run_id: str
     by: str
     text: str
     at: float

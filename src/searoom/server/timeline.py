@@ -1,21 +1,103 @@
-"""A run as a list of steps and what happened between them, and as a conversation."""
+"""A run as a list of steps and what happened between them, for the console."""
 
+# ruff: noqa: RUF012 (pydantic copies defaults)
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from typing import Any, Literal
 
-from searoom.core import events as ev
-from searoom.core.decisions import Act, Answer, Ask, Escalate, NoPlan
+from searoom import Act, Answer, Ask, Escalate, NoPlan
+from searoom import events as ev
+from searoom.core.events import CallStatus
+from searoom.core.model import Usage
 from searoom.core.people import Matter
 from searoom.core.state import State, Step
 from searoom.core.trail import CallRecord
-from searoom.core.values import Args, as_text, jsonable
-from searoom.server.shapes import CallView, Entry, ReplyView, RequestView, Timeline, Turn, Verdict
+from searoom.core.values import Args, jsonable
+from searoom.server.shapes import RequestView, RunView, Shape
 from searoom.server.views import Viewer
 
 _ABOUT_A_STEP = re.compile(r"(.*#\d[\d.]*)(?:[!?]\d+)?", re.DOTALL)
 _PLANNING = (ev.Prompted, ev.Replied, ev.Recalled, ev.Remarked, ev.Noted, ev.Compacted, ev.Listed)
+
+
+class Verdict(Shape):
+    action: Literal["allow", "ask", "deny"]
+    rules: list[str] = []
+    reason: str = ""
+    facts: dict[str, Any] = {}
+    penalties: dict[str, float] = {}
+    approved_by: list[str] = []
+    limit: str = ""
+
+
+class CallView(Shape):
+    path: str
+    tool: str
+    status: CallStatus | None
+    happened: bool | None
+    verdict: Verdict | None
+    requests: list[RequestView]
+    seconds: float | None
+    """From when it was last let through to its result."""
+    args: dict[str, Any] | None = None
+    """This and the rest are for operators."""
+    proposed: dict[str, Any] | None = None
+    """The arguments as they were proposed, where they differ."""
+    result: Any = None
+    untrusted: bool = False
+    attempts: int = 0
+    child: str = ""
+    """The id of the child run that this stands for."""
+    nested: list[CallView] = []
+
+
+class ReplyView(Shape):
+    key: str
+    """Names it to `/saw`."""
+    role: str
+    model: str
+    usage: Usage
+
+
+class Entry(Shape):
+    """A step (`act`, `ask`, `answer`, `draft`, `escalate`, `noplan`), or what happened between steps."""
+
+    kind: Literal[
+        "act", "ask", "answer", "draft", "escalate", "noplan",
+        "request", "heard", "steered", "replied", "cancelled", "resumed", "remark", "outcome",
+    ]  # fmt: skip
+    seq: int
+    at: float
+    step: int | None = None
+    text: str = ""
+    by: str = ""
+    """Who chose, or who spoke; for a remark, its topic."""
+    output: Any = None
+    calls: list[CallView] = []
+    requests: list[RequestView] = []
+    seconds: float | None = None
+    """How long the step took to plan."""
+    goal: str = ""
+    """This and the rest are for operators."""
+    options: list[str] = []
+    """What else was open. Empty means the tools on offer, which `/saw` lists."""
+    evidence: list[str] = []
+    feedback: str = ""
+    """What the planner was told: why a draft was sent back, say."""
+    progress: str = "unknown"
+    notes: dict[str, Any] = {}
+    """What the step changed in the notes, as a merge patch."""
+    replies: list[ReplyView] = []
+    """The model calls that went into it."""
+
+
+class Timeline(Shape):
+    run: RunView
+    entries: list[Entry]
+    notes: dict[str, Any]
+    """For operators: plans, to-do lists and the search's report, as they stand."""
 
 
 def timeline(viewer: Viewer, top: State) -> Timeline:
@@ -136,28 +218,3 @@ class _Entries:
             case ev.Stopped("failed", _, error):
                 return {"kind": "remark", "by": "failed", "text": error or ""}
         return None
-
-
-def turns(state: State) -> Iterator[Turn]:
-    """What was said to and by the run's user."""
-    first = state.started
-    for event in state.events:
-        match event:
-            case ev.Started(_, text):
-                by = first.user.id
-            case ev.Heard(text, by) | ev.Steered(text, by):
-                pass
-            case ev.Resolved(_, word) if word.action == "reply" and word.by:
-                text, by = word.text, word.by.id
-            case ev.Decided(Ask(text)):
-                by = ""
-            case ev.Stopped("done", output):
-                text, by = as_text(output), ""
-            case _:
-                continue
-        if by:
-            yield Turn(
-                role="user" if by == first.user.id else "person", run=state.id, by=by, text=text, at=event.at
-            )
-        else:
-            yield Turn(role="agent", run=state.id, by=first.agent, text=text, at=event.at)

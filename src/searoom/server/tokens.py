@@ -8,9 +8,8 @@ import secrets
 import time
 from typing import Literal
 
-from searoom.core.errors import NotFound, UsageError
-from searoom.core.people import User
-from searoom.core.store import Journal, Row
+from searoom import NotFound, Runtime, UsageError, User
+from searoom.core.store import Database, Row
 from searoom.core.values import canonical, frozen, jsonable
 
 Kind = Literal["token", "link", "session"]
@@ -23,22 +22,44 @@ _ALIVE = "(expires IS NULL OR expires > ?)"
 
 @frozen
 class Token:
+    """A credential, without its secret."""
+
     id: str
+    """What `Tokens.revoke` takes."""
     kind: Kind
+    """A bearer token, a sign-in link that has not been used, or a browser's session."""
     user: User
+    """Whom it stands for."""
     name: str
+    """What it is for."""
     created: float
+    """When it was made, in Unix seconds."""
     expires: float | None
+    """When it ends by itself, if it does."""
 
 
 class Tokens:
-    """The credentials in a store: `Tokens(rt.journal)`. A secret is returned once, when it is made."""
+    """The credentials that servers on a store accept. A secret is returned once, when it is made.
 
-    def __init__(self, journal: Journal) -> None:
-        self._db = journal.db
+    Args:
+        runtime: One that is open on that store.
+    """
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+
+    @property
+    def _db(self) -> Database:
+        return self._runtime.journal.db
 
     async def create(self, user: User, *, name: str = "", seconds: float | None = None) -> str:
-        """A bearer token that stands for `user`, until it is revoked or `seconds` have passed."""
+        """Make a bearer token, and return its secret.
+
+        Args:
+            user: Whom it stands for, with their roles and attributes as they are now.
+            name: What it is for.
+            seconds: How long it lasts. The default is until it is revoked.
+        """
         if not name.isprintable():
             raise UsageError(f"A token's name must be printable text, not {name!r:.100}.")
         if seconds is not None and not 0 < seconds <= MOST_SECONDS:
@@ -48,28 +69,39 @@ class Tokens:
         return await self._issue("token", user, seconds, name=name)
 
     async def link(self, user: User, url: str) -> str:
-        """An address that signs one browser in to the console at `url`, once, within an hour."""
+        """Make an address that signs one browser in to the console, once, within an hour.
+
+        Args:
+            user: Whom it signs in.
+            url: Where the server is.
+        """
         # Browsers do not send a fragment, so it reaches no log and no proxy.
         return f"{url.rstrip('/')}/#token={await self._issue('link', user, LINK_SECONDS)}"
 
     async def all(self) -> list[Token]:
+        """List the credentials that are valid, the oldest first."""
         statement = f"SELECT {_COLUMNS} FROM tokens WHERE {_ALIVE} ORDER BY created"
         return [_token(row) for row in await self._db.execute(statement, time.time())]
 
     async def revoke(self, token_id: str) -> None:
-        """End a credential, and the browser sessions that were opened with it."""
+        """End a credential, and the browser sessions that were opened with it.
+
+        Args:
+            token_id: As `all` has it.
+        """
         statement = "DELETE FROM tokens WHERE id = ? OR (parent = ? AND parent <> '') RETURNING 1"
         if not token_id.isprintable() or not await self._db.execute(statement, token_id, token_id):
             raise NotFound(f"There is no token with the id {token_id!r:.20}. `searoom tokens list` has them.")
         await self._db.sync()
 
     async def find(self, secret: str, kind: Kind = "token") -> Token | None:
+        """Internal. The valid credential of this kind that has this secret."""
         statement = f"SELECT {_COLUMNS} FROM tokens WHERE digest = ? AND kind = ? AND {_ALIVE}"
         rows = await self._db.execute(statement, _digest(secret), kind, time.time())
         return _token(rows[0]) if rows else None
 
     async def sign_in(self, secret: str) -> tuple[User, str] | None:
-        """Exchange a token, or use up a link, for a browser's session."""
+        """Internal. Exchange a token, or use up a link, for a browser's session."""
         statement = f"DELETE FROM tokens WHERE digest = ? AND kind = 'link' AND {_ALIVE} RETURNING {_COLUMNS}"
         if rows := await self._db.execute(statement, _digest(secret), time.time()):
             user = _token(rows[0]).user

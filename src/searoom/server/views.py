@@ -9,17 +9,19 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from searoom.core import events as ev
-from searoom.core.decisions import Act, Answer, Ask
-from searoom.core.people import LOCAL, OPERATOR, Matter, User
+from searoom import Act, Answer, Ask, Tool, User
+from searoom import events as ev
+from searoom.core.events import Status
+from searoom.core.people import LOCAL, OPERATOR, Matter
 from searoom.core.placeholders import reveal
 from searoom.core.state import State
 from searoom.core.store import RunInfo
-from searoom.core.tools import Tool
 from searoom.core.values import Args, jsonable
-from searoom.server.shapes import RequestView, RunRow, RunView
+from searoom.server.shapes import Me, RequestView, RunRow, RunView
 
 FAILED = "The run failed. An operator can see why."
+FEEDBACK = "feedback"
+"""The one outcome that users may record. The rest count towards objectives, so they are for operators."""
 _WAITS = {
     "approval": "Waiting for approval.",
     "question": "Waiting for an answer.",
@@ -29,7 +31,7 @@ _WAITS = {
 _ACTIONS = {
     "approval": ["approve", "reject"],
     "question": ["answer", "reject"],
-    "escalation": ["answer", "reply", "reject"],
+    "escalation": ["answer", "reject"],
     "in_doubt": ["settle"],
 }
 
@@ -50,6 +52,10 @@ def may_decide(user: User, matter: Matter) -> bool:
 def took_part(user: User, matter: Matter) -> bool:
     decider = matter.outcome and matter.outcome.by
     return user.id in matter.request.approved_by or bool(decider and decider.id == user.id)
+
+
+def me(user: User) -> Me:
+    return Me(id=user.id, roles=list(user.roles), operator=OPERATOR in user.roles)
 
 
 def row(info: RunInfo) -> RunRow:
@@ -96,41 +102,37 @@ class Viewer:
         request, word = matter.request, matter.outcome
         decides = word is None and may_decide(self.user, matter)
         details: Args = {"text": _WAITS[request.kind]}
-        if decides or self.operator or took_part(self.user, matter):
+        if knows := decides or self.operator or took_part(self.user, matter):
             details = {"text": request.text, "args": request.args, "preview": request.preview}
             tool = self.tools.get(request.tool) if decides else None
             details = reveal(details, self.secrets if decides else {}) | {
                 "parameters": tool.spec.parameters if tool else None,
                 "rules": [need.rule for need in request.needs if need.rule],
-                "said": word.text if word else "",
             }
+        if word:
+            by = word.by.id if word.by else None
+            details["resolution"] = {"action": word.action, "by": by, "text": word.text if knows else ""}
         left = [
             each for each in actions(matter) if each != "approve" or self.user.id not in request.approved_by
         ]
         nobody_named = not request.needs and request.kind != "question"
         return RequestView(
             id=request.id,
-            run=request.run_id,
+            run_id=request.run_id,
             agent=self.state.started.agent,
             user=request.user,
             kind=request.kind,
-            opened=matter.opened,
+            created=matter.opened,
             deadline=request.deadline,
-            needs="" if word else "an operator" if nobody_named else matter.who(),
+            waits_for="" if word else "an operator" if nobody_named else matter.who(),
             approved_by=list(request.approved_by),
             actions=left if decides else [],  # type: ignore[arg-type]
             tool=request.tool,
-            outcome=word.action if word else None,
-            decided_by=word.by.id if word and word.by else None,
             **details,
         )
 
 
-FEEDBACK = "feedback"
-"""The one outcome that users may record. The rest count towards objectives, so they are for operators."""
-
-
-def _error(status: ev.Status) -> str | None:
+def _error(status: Status) -> str | None:
     return FAILED if status == "failed" else None
 
 

@@ -4,42 +4,38 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 from fastapi import Depends, Request
 
-from searoom import Media, Resolution, User
-from searoom.core.agent import AgentSpec
-from searoom.core.errors import Forbidden, NotFound, SearoomError, UsageError, suggest
+from searoom import Agent, Forbidden, Media, NotFound, Resolution, SearoomError, UsageError, User
+from searoom.core.errors import suggest
+from searoom.core.events import TRIAL
 from searoom.core.people import OPERATOR, Matter
-from searoom.core.placeholders import PLACEHOLDER
 from searoom.core.state import State
 from searoom.core.store import anothers_thread
-from searoom.core.values import Args, as_text, digest
-from searoom.engine import loading
-from searoom.engine.driving import TRIAL
+from searoom.core.values import Args, digest
+from searoom.journal import loading
 from searoom.journal.vault import UserVault
 from searoom.runtime import RunOptions
 from searoom.server.driver import Items, follow, is_decided
 from searoom.server.errors import Refusal
+from searoom.server.service import Service
 from searoom.server.shapes import RequestView, RunView
 from searoom.server.views import Viewer, actions, may_decide, took_part
 from searoom.tools.define import reachable
 
-if TYPE_CHECKING:
-    from searoom.server.app import Server
-
 
 class Visit:
-    def __init__(self, server: Server, user: User) -> None:
-        self.server, self.user = server, user
-        self.runtime, self.driver, self.journal = server.runtime, server.driver, server.runtime.journal
+    def __init__(self, service: Service, user: User) -> None:
+        self.service, self.user = service, user
+        self.runtime, self.driver, self.journal = service.runtime, service.driver, service.runtime.journal
         self.operator = OPERATOR in user.roles
 
-    def agent(self, name: str, param: str = "agent") -> AgentSpec:
-        if name not in self.server.agents:
-            raise Refusal(404, f'There is no agent "{name}".{suggest(name, self.server.agents)}', param)
-        return self.server.agents[name]
+    def agent(self, name: str, param: str = "agent") -> Agent[Any]:
+        if name not in self.service.agents:
+            raise Refusal(404, f'There is no agent "{name}".{suggest(name, self.service.agents)}', param)
+        return self.service.agents[name]
 
     def whose(self, user: str | None) -> str | None:
         """The user that a listing is limited to."""
@@ -79,7 +75,7 @@ class Visit:
             state = (await loading.current(self.journal, info.id))[1]
             if mine := [m for m in state.docket.open.values() if self.operator or may_decide(self.user, m)]:
                 found += map((await self.viewer(state)).request, mine)
-        return sorted(found, key=lambda request: request.opened)
+        return sorted(found, key=lambda request: request.created)
 
     def run_id(self, key: str | None) -> str:
         """Keys are each user's own, so two users can choose the same one."""
@@ -128,7 +124,7 @@ class Visit:
         if (matter := state.docket.matters.get(request_id)) is None:
             raise missing
         if matter.outcome is None and not may_decide(self.user, matter):
-            needs = Viewer(self.user, state, {}, {}).request(matter).needs
+            needs = Viewer(self.user, state, {}, {}).request(matter).waits_for
             raise Forbidden(f'You may not decide the request "{request_id}". It needs {needs}.')
         check_no_trial(state)
         if word.args is not None and matter.outcome is None and "approve" in actions(matter):
@@ -138,7 +134,7 @@ class Visit:
         info = await loading.find(self.journal, run_id)
         if (
             info.agent in self.runtime.agents
-            and not self.server.draining
+            and not self.driver.draining
             and await is_decided(self.runtime, info)
         ):
             return await self.driver.resume(info)
@@ -146,10 +142,6 @@ class Visit:
 
     async def _edit(self, matter: Matter, word: Resolution) -> None:
         request = matter.request
-        # An open request is shown with its real values, so a guessed placeholder would read the vault.
-        own = PLACEHOLDER.findall(as_text([request.text, request.args, request.preview]))
-        for guess in set(PLACEHOLDER.findall(as_text(word.args))).difference(own):
-            raise Refusal(422, f"args: {guess} is no placeholder of this request. Write the value.", "args")
         try:
             await self.runtime.resolve(request.id, word)
         except UsageError as error:
@@ -158,8 +150,13 @@ class Visit:
                 raise
             raise Refusal(422, str(error), "args") from error
 
+    def needs_role(self, role: str) -> None:
+        """An operator has every role."""
+        if not self.operator and role not in self.user.roles:
+            raise Forbidden(f'This needs the role "{role}"' + f' or "{OPERATOR}"' * (role != OPERATOR) + ".")
+
     def check_open(self) -> None:
-        if self.server.draining:
+        if self.driver.draining:
             raise Refusal(503, "The server is shutting down. Try again.", retry_after=1)
 
 
@@ -170,19 +167,15 @@ def check_no_trial(state: State) -> None:
         )
 
 
-def visit(request: Request) -> Visit:
-    return Visit(request.app.state.server, request.scope["searoom.user"])
-
-
-async def _caller(request: Request) -> Visit:
-    return visit(request)
+async def visit(request: Request) -> Visit:
+    return Visit(request.app.state.service, request.scope["searoom.user"])
 
 
 async def _operator(request: Request) -> Visit:
-    if not (caller := visit(request)).operator:
-        raise Forbidden(f'This needs the role "{OPERATOR}".')
+    caller = await visit(request)
+    caller.needs_role(OPERATOR)
     return caller
 
 
-Caller = Annotated[Visit, Depends(_caller)]
+Caller = Annotated[Visit, Depends(visit)]
 Operator = Annotated[Visit, Depends(_operator)]

@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
+from searoom import Runtime
+from searoom.core.events import TRIAL
 from searoom.core.secrets import describe
 from searoom.core.store import RunInfo
-from searoom.engine import loading
-from searoom.engine.driving import TRIAL
+from searoom.journal import loading
 from searoom.objectives import Objectives
-from searoom.runtime import Runtime
 from searoom.workers.workflows import Job, Pause
 
 T = TypeVar("T")
@@ -41,7 +41,7 @@ class Activities:
 
     @activity.defn(name="searoom.advance")
     async def advance(self, job: Job) -> Pause:
-        return await self._attend(f"Run {job.run}", self._advance(job))
+        return await self._attend(f"Run {job.run_id}", self._advance(job))
 
     @activity.defn(name="searoom.tick")
     async def tick(self, name: str) -> None:
@@ -49,18 +49,18 @@ class Activities:
 
     async def _advance(self, job: Job) -> Pause:
         journal = self._runtime.journal
-        info = await journal.info(job.run)
+        info = await journal.info(job.run_id)
         if info is None:
-            log.warning("Run %s is not in this store. Do two stores share one --queue?", job.run)
+            log.warning("Run %s is not in this store. Do two stores share one --queue?", job.run_id)
             return Pause(2**53)
-        if TRIAL in loading.started(await journal.events(job.run)).labels:
+        if TRIAL in loading.started(await journal.events(job.run_id)).labels:
             return Pause(2**53)
         if await self._is_early(info):
             return Pause(info.seq + 1, 1.0)
-        if info.status == "running" or _is_due(info, job.asked, await self._last_stop(job.run)):
-            await self._runtime.resume(job.run)
-        stop = await self._last_stop(job.run)
-        info = await journal.info(job.run) or info
+        if info.status == "running" or _is_due(info, job.asked, await self._last_stop(job.run_id)):
+            await self._runtime.resume(job.run_id)
+        stop = await self._last_stop(job.run_id)
+        info = await journal.info(job.run_id) or info
         deadline = info.summary.deadline if info.status == "waiting" else None
         return Pause(stop, None if deadline is None else max(deadline - time.time(), 0.1))
 

@@ -12,14 +12,14 @@ from typing import Any, Unpack
 from temporalio.client import Client
 from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 
+from searoom import Run, Runtime, UsageError
 from searoom.core.agent import AgentSpec, Output
-from searoom.core.errors import UsageError
 from searoom.core.store import top_run_id
-from searoom.engine import driving, loading
+from searoom.engine.driving import check_ready
+from searoom.journal import loading
 from searoom.objectives import Objective, Objectives
 from searoom.objectives.briefing import Briefing
-from searoom.run import Run
-from searoom.runtime import RunOptions, Runtime
+from searoom.runtime import RunOptions
 from searoom.workers.activities import Activities
 from searoom.workers.queues import Queues, TemporalUnavailable, connect
 from searoom.workers.relay import Relay
@@ -30,7 +30,10 @@ log = logging.getLogger("searoom")
 
 
 class Fleet:
-    """The workers that share a runtime's store. All else, such as approving, is done on the runtime."""
+    """The workers that share a runtime's store. Made by `Fleet.connect`.
+
+    All but starting and resuming, such as approving, is done on the runtime.
+    """
 
     def __init__(self, runtime: Runtime, queues: Queues) -> None:
         self._runtime, self._queues = runtime, queues
@@ -39,8 +42,10 @@ class Fleet:
     async def connect(
         cls, runtime: Runtime, temporal: str | Client | None = None, *, queue: str = "searoom"
     ) -> Fleet:
-        """
+        """Connect to Temporal, for the workers of this runtime's store.
+
         Args:
+            runtime: One that is open.
             temporal: host:port, or a client. The default is `TEMPORAL_ADDRESS`, then localhost:7233.
             queue: Begins every name in Temporal. Stores that share a namespace each need their own.
         """
@@ -57,7 +62,13 @@ class Fleet:
     async def start(
         self, agent: AgentSpec[Output] | str, message: str, **options: Unpack[RunOptions]
     ) -> Run[Output]:
-        """Like `Runtime.start`, but a worker drives the run. Once this returns, the run cannot be lost."""
+        """Start a run that a worker drives. Once this returns, the run cannot be lost.
+
+        Args:
+            agent: One that the workers have, or its name.
+            message: What to ask it.
+            options: Those of `Runtime.run`, but for `deps`.
+        """
         run = await self._runtime.submit(agent, message, **options)
         try:
             if run.status == "running":
@@ -66,11 +77,15 @@ class Fleet:
             log.warning("%s Run %s is recorded, and begins when Temporal is back.", error, run.id)
         return run
 
-    async def hand_over(self, run_id: str) -> None:
-        """Like `Runtime.resume`, but a worker drives the run, and this returns at once."""
+    async def resume(self, run_id: str) -> None:
+        """Have a worker go on with a run, such as one that failed, and return at once.
+
+        Args:
+            run_id: A top run's id.
+        """
         info = await loading.find(self._runtime.journal, run_id)
         if info.parent:
-            raise UsageError(f'"{run_id}" is a child run. Hand over "{top_run_id(run_id)}".')
+            raise UsageError(f'"{run_id}" is a child run. Resume "{top_run_id(run_id)}".')
         if info.status not in ("done", "cancelled"):
             await self._queues.put(info.id, info.agent, info.seq)
 
@@ -80,11 +95,12 @@ class Fleet:
         *agents: AgentSpec | str,
         objectives: Sequence[Objective] = (),
         concurrency: int = 100,
-        grace: float = 30.0,
+        grace: float = 25.0,
     ) -> AsyncIterator[None]:
-        """Be a worker for the runtime's agents, or for those named, while the block lasts.
+        """Be a worker for the runtime's agents while the `async with` block lasts.
 
         Args:
+            agents: Only these. The default is all of the runtime's.
             objectives: Each gets a schedule in Temporal. Their agents must be the runtime's.
             concurrency: The most runs of each agent that this worker drives at once.
             grace: How long runs get to reach a stop when the block ends, in seconds. Others take the rest.
@@ -96,7 +112,7 @@ class Fleet:
         for name in names or [""]:
             if name not in runtime.agents:
                 raise UsageError(f'The runtime has no agent "{name}". Pass it in Runtime(agents=[...]).')
-            driving.check_ready(runtime.agents[name])
+            check_ready(runtime.agents[name])
         for objective in objectives:
             if not any(
                 isinstance(each, Briefing) for each in runtime.agents[objective.agent.name].middleware

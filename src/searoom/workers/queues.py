@@ -15,7 +15,7 @@ from temporalio.exceptions import WorkflowAlreadyStartedError
 from temporalio.runtime import LoggingConfig, Runtime, TelemetryConfig, TelemetryFilter
 from temporalio.service import RPCError, RPCStatusCode
 
-from searoom.core.errors import SearoomError, UsageError
+from searoom import SearoomError, UsageError
 from searoom.core.secrets import scrub
 from searoom.workers.workflows import HEARTBEAT, Job, RunWorkflow
 
@@ -78,7 +78,7 @@ class Queues:
                     id=self.name("run", run_id),
                     task_queue=self.name("agent", agent),
                     task_timeout=HEARTBEAT,
-                    start_signal="ask" if asked else None,
+                    start_signal="searoom.resume" if asked else None,
                     start_signal_args=[asked] if asked else [],
                     rpc_timeout=PATIENCE,
                 )

@@ -47,7 +47,7 @@ class Schedules:
 
     async def _write(self, objective: Objective) -> None:
         name = self._queues.name("objective", objective.name)
-        intervals = {each.seconds for each in objective.triggers.values() if isinstance(each, Every)}
+        intervals = {each.seconds for each in objective.triggers if isinstance(each, Every)}
         looks = sorted({60.0, *(each for each in intervals if each % 60)})
         schedule = client.Schedule(
             client.ScheduleActionStartWorkflow(

@@ -21,7 +21,7 @@ _NO_LIMIT = timedelta(days=3650)
 
 @dataclass
 class Job:
-    run: str
+    run_id: str
     asked: int = 0
     """How long the run's journal was when someone last asked for it to go on."""
 
@@ -41,18 +41,18 @@ class RunWorkflow:
     def __init__(self) -> None:
         self.asked = 0
 
-    @workflow.signal
-    def ask(self, seq: int) -> None:
+    @workflow.signal(name="searoom.resume")
+    def resume(self, seq: int) -> None:
         self.asked = max(self.asked, seq)
 
     @workflow.run
     async def run(self, job: Job) -> None:
-        self.ask(job.asked)
+        self.resume(job.asked)
         for _ in range(TURNS):
             asked, self.asked = self.asked, 0
             pause: Pause = await workflow.execute_activity(
                 "searoom.advance",
-                Job(job.run, asked),
+                Job(job.run_id, asked),
                 result_type=Pause,
                 start_to_close_timeout=_NO_LIMIT,
                 heartbeat_timeout=HEARTBEAT,
@@ -62,7 +62,7 @@ class RunWorkflow:
                 return
             if workflow.info().is_continue_as_new_suggested():
                 break
-        workflow.continue_as_new(Job(job.run, self.asked))
+        workflow.continue_as_new(Job(job.run_id, self.asked))
 
     async def _goes_on(self, pause: Pause) -> bool:
         """What was asked before the run stopped has been served."""

@@ -10,70 +10,63 @@ from typing import Annotated
 
 import typer
 
-from searoom import Media, Runtime, User
+from searoom import Media, NotFound, Runtime, UsageError, User
 from searoom.cli import report
-from searoom.cli.common import (
-    JsonOption,
-    ModelOption,
-    RoleOption,
-    StoreOption,
-    ThreadOption,
-    UserOption,
-    asynchronous,
-    open_runtime,
-    person,
-)
 from searoom.cli.loading import Origin, origin_of
+from searoom.cli.options import (
+    AgentArgument,
+    ModelOption,
+    Store,
+    ThreadOption,
+    argument,
+    command,
+    option,
+    switch,
+)
 from searoom.cli.running import converse, ready, run_once
-from searoom.cli.views import choose_view
-from searoom.core.errors import NotFound, UsageError
+from searoom.cli.store import open_runtime, store_exists
+from searoom.cli.views import View
 from searoom.core.store import anothers_thread
 
 app = typer.Typer()
-MAX_ATTACHMENT = 20_000_000
-_AGENT = "file.py:name, module:name, or a demo's name."
+MAX_MEDIA = 20_000_000
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def run(
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help=_AGENT)],
-    message: Annotated[str, typer.Argument(metavar="MESSAGE", help="What to ask. - reads standard input.")],
+    agent: AgentArgument,
+    message: Annotated[str, argument("MESSAGE", "What to ask. - reads standard input.")],
     model: ModelOption = None,
     thread: ThreadOption = None,
-    attach: Annotated[
-        list[Path] | None, typer.Option(metavar="FILE", help="An image or a document. Repeat it for more.")
-    ] = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="List the writes, and make none.")] = False,
-    run_id: Annotated[
-        str | None, typer.Option("--id", metavar="ID", help="The run's id. Given again, nothing runs twice.")
-    ] = None,
-    user: UserOption = None,
-    role: RoleOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    media: Annotated[list[Path] | None, option("FILE", "An image or a document. Repeat it for more.")] = None,
+    dry_run: Annotated[bool, switch("--dry-run", "List the writes, and make none.")] = False,
+    run_id: Annotated[str | None, option("ID", "The run's id. Given again, nothing runs twice.")] = None,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Run an agent on one message."""
-    origin, media = Origin(agent, model), [_attachment(path) for path in attach or ()]
+    origin, files = Origin(agent, model), [_media(path) for path in media or ()]
     ended = await run_once(
         ready(origin),
         sys.stdin.read().removeprefix("\ufeff").strip() if message == "-" else message,
         store,
-        choose_view(as_json),
-        user=person(user, role),
+        view,
+        user=by,
         run_id=run_id,
         thread=thread,
-        media=media,
+        media=files,
         dry_run=dry_run,
         labels=origin.labels,
     )
     return report.exit_status(ended)
 
 
-def _attachment(path: Path) -> Media:
+def _media(path: Path) -> Media:
     try:
-        if path.stat().st_size > MAX_ATTACHMENT:
-            raise UsageError(f"{path} is over {MAX_ATTACHMENT // 10**6} MB. Attach a smaller file.")
+        if path.stat().st_size > MAX_MEDIA:
+            raise UsageError(f"{path} is over {MAX_MEDIA // 10**6} MB. Attach a smaller file.")
         content = path.read_bytes()
     except OSError as error:
         raise UsageError(f"{path} cannot be attached: {error.strerror}. Check the path.") from error
@@ -89,42 +82,32 @@ def _attachment(path: Path) -> Media:
     return Media.of(text.encode(), "text/plain", path.name)
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def chat(
-    agent: Annotated[
-        str, typer.Argument(metavar="[AGENT]", help=f"{_AGENT} Default: an assistant for this folder.")
-    ] = "",
+    agent: Annotated[str, argument("[AGENT]", "As for `run`. Default: an assistant for this folder.")] = "",
     model: ModelOption = None,
     thread: ThreadOption = None,
-    latest: Annotated[bool, typer.Option("--continue", "-c", help="Go on with your latest one.")] = False,
-    policy: Annotated[str | None, typer.Option(metavar="FILE", help="For the assistant: its policy.")] = None,
-    mcp: Annotated[
-        str | None, typer.Option(metavar="FILE", help="For the assistant: an mcpServers file.")
+    latest: Annotated[bool, switch("--continue", "Go on with your latest conversation.", "-c")] = False,
+    policy: Annotated[str | None, option("FILE", "For the assistant: its policy.")] = None,
+    mcp: Annotated[str | None, option("FILE", "For the assistant: an mcpServers file.")] = None,
+    skills: Annotated[list[str] | None, option("DIR", "For the assistant: more skills.")] = None,
+    allow_host: Annotated[
+        list[str] | None, option("NAME", "For the assistant: fetch from it unasked.")
     ] = None,
-    skills: Annotated[
-        list[str] | None, typer.Option(metavar="DIR", help="For the assistant: more skills.")
-    ] = None,
-    host: Annotated[
-        list[str] | None,
-        typer.Option("--host", metavar="HOST", help="For the assistant: fetch from it unasked."),
-    ] = None,
-    user: UserOption = None,
-    role: RoleOption = None,
-    store: StoreOption = None,
+    *,
+    by: User,
+    store: Store,
 ) -> None:
     """Talk with an agent. From a pipe, each line is a message."""
-    given = {"policy": policy, "mcp": mcp, "skills": skills, "hosts": host}
+    given = {"policy": policy, "mcp": mcp, "skills": skills, "hosts": allow_host}
     options = {name: value for name, value in given.items() if value}
-    origin, who = Origin(agent, model, options), person(user, role)
-    if thread or latest:
-        async with open_runtime(store, missing_ok=not latest, quiet=True) as runtime:
-            origin, thread = await _earlier(runtime, origin, who, thread)
+    origin = Origin(agent, model, options)
+    if latest or (thread and store_exists(store)):
+        async with open_runtime(store) as runtime:
+            origin, thread = await _earlier(runtime, origin, by, thread)
     if options and origin.agent:
-        raise UsageError(
-            "--policy, --mcp, --skills and --host are for the built-in assistant. Leave out AGENT."
-        )
-    await converse(origin, who, thread, store)
+        raise UsageError("--policy, --mcp, --skills and --allow-host are for the assistant. Leave out AGENT.")
+    await converse(origin, by, thread, store)
 
 
 async def _earlier(runtime: Runtime, asked: Origin, user: User, thread: str | None) -> tuple[Origin, str]:

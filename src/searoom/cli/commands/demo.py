@@ -11,26 +11,25 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from searoom import User
+from searoom import NotFound, UsageError, User
 from searoom.cli import report
-from searoom.cli.common import (
-    JsonOption,
+from searoom.cli.loading import Origin
+from searoom.cli.options import (
     ModelOption,
     RoleOption,
-    StoreOption,
+    Store,
     ThreadOption,
     UserOption,
-    asynchronous,
-    open_runtime,
+    argument,
+    command,
     person,
-    print_json,
-    say,
-    warn,
+    switch,
 )
-from searoom.cli.loading import Origin
+from searoom.cli.output import print_json, say, warn
 from searoom.cli.running import converse, ready, run_once
-from searoom.cli.views import choose_view
-from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.cli.store import open_runtime
+from searoom.cli.views import View
+from searoom.core.errors import suggest
 from searoom.examples import DEMOS, Demo
 
 app = typer.Typer()
@@ -71,21 +70,21 @@ def _help(named: Demo | None) -> str:
     return f"The demo {named.name} {named.summary}.\n\n{rows}"
 
 
-@app.command(cls=_WithOwnFlags)
-@asynchronous
+@command(app, cls=_WithOwnFlags)
 async def demo(
     context: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="[NAME]")] = DEFAULT,
-    message: Annotated[str | None, typer.Argument(metavar="[MESSAGE]", help="Default: an example.")] = None,
+    name: Annotated[str, argument("[NAME]", "Which demo.")] = DEFAULT,
+    message: Annotated[str | None, argument("[MESSAGE]", "What to ask. Default: an example.")] = None,
     model: ModelOption = None,
-    explain: Annotated[bool, typer.Option("--explain", help="Show how the answer came about.")] = False,
-    talk: Annotated[bool, typer.Option("--chat", help="Hold a conversation.")] = False,
-    serve: Annotated[bool, typer.Option("--serve", help="Open the console on runs of the demos.")] = False,
+    explain: Annotated[bool, switch("--explain", "Show how the answer came about.")] = False,
+    talk: Annotated[bool, switch("--chat", "Hold a conversation.")] = False,
+    serve: Annotated[bool, switch("--serve", "Open the console on runs of the demos.")] = False,
     thread: ThreadOption = None,
     user: UserOption = None,
     role: RoleOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    store: Store,
+    view: View,
 ) -> int:
     """Run an example application. It needs no model and no key."""
     if serve:
@@ -100,29 +99,29 @@ async def demo(
     origin = Origin(name, model, context.obj)
     asker = DEMOS[name].user if user is None and not role else None
     asker = asker or person(user, role)
-    if talk and (as_json or message is not None):
+    if talk and (view.json or message is not None):
         raise UsageError("--chat reads messages as you type them. Leave out MESSAGE and --json.")
     if talk:
         await converse(origin, asker, thread, store)
         return 0
     if message is None and DEMOS[name].shows:
-        return await _show(origin, asker, store, explain=explain, as_json=as_json)
-    agent, view = ready(origin), choose_view(as_json)
+        return await _show(origin, asker, store, view, explain=explain)
+    agent = ready(origin)
     if agent.model is None:
-        (view.note if view.live or as_json else say)(
+        (view.note if view.live or view.json else say)(
             "No model: this runs on rules and templates. Add --model for requests that the rules cannot read."
         )
     if message is None:
         message, explain = DEMOS[name].message, True
-        if not as_json:
+        if not view.json:
             say(f"\n› {message}\n")
     ended = await run_once(agent, message, store, view, user=asker, thread=thread, labels=origin.labels)
-    if explain and not as_json:
+    if explain and not view.json:
         say(f"\n{ended.explain()}")
     return report.exit_status(ended)
 
 
-async def _show(origin: Origin, asker: User, store: str | None, *, explain: bool, as_json: bool) -> int:
+async def _show(origin: Origin, asker: User, store: Store, view: View, *, explain: bool) -> int:
     """Play out a demo's objective. Its last run stands for it, and `report` has its figures."""
     show = DEMOS[origin.agent].function("show", origin.options)
     if "user" in inspect.signature(show).parameters:
@@ -132,12 +131,12 @@ async def _show(origin: Origin, asker: User, store: str | None, *, explain: bool
         return replace(origin, options=options).labels
 
     async with open_runtime(store, create=True) as runtime:
-        last, figures = await show(runtime, warn if as_json else say, labels, origin.model)
-        if as_json:
+        last, figures = await show(runtime, warn if view.json else say, labels, origin.model)
+        if view.json:
             print_json(report.run_json(last) | {"report": figures})
         elif explain:
             say(f"\n{last.explain()}")
-        for request in () if as_json else await runtime.pending():
+        for request in () if view.json else await runtime.pending():
             if (await runtime.get(request.run_id)).agent == last.agent:
                 say(f"\n{request.text}\n{request.preview}\n{report.next_steps(request, store)}")
     return report.exit_status(last)

@@ -13,20 +13,13 @@ from typing import Literal, NamedTuple
 
 import typer
 
-from searoom.cli.common import (
-    DONE,
-    FAILED,
-    JsonOption,
-    ModelOption,
-    StoreOption,
-    asynchronous,
-    open_runtime,
-    print_json,
-    say,
-    store_exists,
-    store_url,
-)
-from searoom.core.errors import ModelError, SearoomError
+from searoom import SearoomError
+from searoom.cli.options import ModelOption, Store, command
+from searoom.cli.output import DONE, FAILED, print_json, say
+from searoom.cli.store import open_runtime, store_exists, store_url
+from searoom.cli.views import View
+from searoom.core.errors import ModelError
+from searoom.core.install import install_command
 from searoom.core.model import Model
 from searoom.core.secrets import scrub
 from searoom.models import resolve
@@ -48,19 +41,18 @@ class Finding(NamedTuple):
     detail: str
 
 
-@app.command()
-@asynchronous
-async def doctor(model: ModelOption = None, store: StoreOption = None, as_json: JsonOption = False) -> int:
+@command(app)
+async def doctor(model: ModelOption = None, *, store: Store, view: View) -> int:
     """Check the installation, or with --model, try a model and say which mode to use."""
     findings = []
     async for finding in _setup(store) if model is None else _abilities(resolve(model)):
         findings.append(finding)
-        if not as_json:
+        if not view.json:
             say(f"{finding.status:<5}{finding.check:<19}{' '.join(finding.detail.split())}")
     able = {each.check for each in findings if each.status == "ok"}
     mode = "tools" if "tool calling" in able else "schema" if "schemas" in able else None
     healthy = mode is not None if model else all(each.status != "fail" for each in findings)
-    if as_json:
+    if view.json:
         advice = {"model": model, "mode": mode} if model else {}
         print_json({"ok": healthy, **advice, "checks": [each._asdict() for each in findings]})
     elif not model or "replies" in able:
@@ -89,13 +81,13 @@ async def _abilities(model: Model) -> AsyncIterator[Finding]:
         yield Finding("price", "no", "not known. For a cost budget: resolve(model, price=Price(...))")
 
 
-async def _setup(store: str | None) -> AsyncIterator[Finding]:
+async def _setup(store: Store) -> AsyncIterator[Finding]:
     yield Finding("searoom", "ok", f"{_version('searoom')}, on Python {platform.python_version()}")
     for extra, names in _requirements().items():
         missing = ", ".join(name for name in names if not _version(name))
-        check, target = (f"extra {extra}", f'".[{extra}]"') if extra else ("dependencies", ".")
+        check = f"extra {extra}" if extra else "dependencies"
         if missing:
-            fix = f"{missing} not installed. In a Searoom checkout, run: pip install {target}"
+            fix = f"{missing} not installed. Run: {install_command(extra)}"
             yield Finding(check, "no" if extra else "fail", fix)
         else:
             yield Finding(check, "ok", "installed")

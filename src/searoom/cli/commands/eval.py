@@ -12,29 +12,26 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from searoom.cli.common import (
-    DONE,
-    FAILED,
-    JsonOption,
+from searoom import UsageError
+from searoom.cli.loading import Origin, load_module
+from searoom.cli.options import (
+    AgentArgument,
     ModelOption,
     RunArgument,
-    StoreOption,
-    asynchronous,
-    find_run,
-    open_runtime,
-    print_json,
-    print_table,
-    printable,
-    say,
-    warn,
+    Store,
+    argument,
+    command,
+    option,
+    switch,
 )
-from searoom.cli.loading import Origin, load_module
-from searoom.core.errors import UsageError
+from searoom.cli.output import DONE, FAILED, printable, say, table, warn
+from searoom.cli.store import open_run
+from searoom.cli.views import View
 from searoom.core.placeholders import PLACEHOLDER
 from searoom.core.values import as_text, shorten
 
 if TYPE_CHECKING:
-    from searoom.evals import Comparison, Report, Trial
+    from searoom.evals import Report, Trial
 
 app = typer.Typer()
 HOOKS = ("setup", "check", "measure")
@@ -42,45 +39,39 @@ SHOWN = 20
 """How many failed trials are printed. The reports have them all."""
 
 
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
-@app.command("eval")
-@asynchronous
+@command(app, "eval")
 async def evaluation(
-    agent: Annotated[str, typer.Argument(metavar="AGENT", help="file.py:name, module:name or a demo.")],
-    files: Annotated[
-        list[Path], typer.Argument(metavar="CASES...", help="YAML, JSON Lines, CSV, or a folder.")
-    ],
+    agent: AgentArgument,
+    files: Annotated[list[Path], argument("CASES...", "YAML, JSON Lines, CSV, or a folder.")],
     model: ModelOption = None,
-    only: Annotated[list[str] | None, _option("NAME", "Cases with this name or tag, or a glob.")] = None,
-    repeats: Annotated[int, _option("N", "Trials of each case, for pass^k.", "--repeats", "-k")] = 1,
-    concurrency: Annotated[int, _option("N", "Trials at a time.", "--concurrency", "-j")] = 4,
-    shuffles: Annotated[int, _option("N", "More trials, with the tools in another order.")] = 0,
-    fault: Annotated[list[str] | None, _option("TOOL", 'A trial where this, or "model", fails once.')] = None,
-    writes: Annotated[bool, typer.Option("--writes", help="Make writes for real.")] = False,
-    judge: Annotated[str | None, _option("MODEL", "For `judge` checks.")] = None,
-    simulator: Annotated[str | None, _option("MODEL", "Plays a `persona`. Default: the judge's.")] = None,
-    hooks: Annotated[str | None, _option("FILE", "A module with setup, check or measure.")] = None,
-    against: Annotated[str | None, _option("AGENT", "A baseline to compare with.")] = None,
-    against_model: Annotated[str | None, _option("MODEL", "The baseline's model.")] = None,
-    prefer: Annotated[str, _option("CRITERION", "Have the judge pick the better of the two.")] = "",
-    least: Annotated[list[str] | None, _option("METRIC=X", "A bar, in place of all trials.", "--min")] = None,
-    most: Annotated[list[str] | None, _option("METRIC=X", "A ceiling.", "--max")] = None,
-    spend: Annotated[float | None, _option("DOLLARS", "For each agent: start no trial after this.")] = None,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", min=0.001, help="For each trial.")] = 600,
-    html: Annotated[Path | None, _option("FILE", "Write a report to read.")] = None,
-    junit: Annotated[Path | None, _option("FILE", "Write a report for CI.")] = None,
-    store: Annotated[
-        str | None, _option("URL", "Keep the runs. Default: none, even with SEAROOM_STORE.")
+    only: Annotated[list[str] | None, option("NAME", "Cases with this name or tag, or a glob.")] = None,
+    repeats: Annotated[int, option("N", "Trials of each case, for pass^k.", "--repeats", "-k")] = 1,
+    concurrency: Annotated[int, option("N", "Trials at a time.")] = 4,
+    shuffles: Annotated[int, option("N", "More trials, with the tools in another order.")] = 0,
+    fault: Annotated[list[str] | None, option("TOOL", 'A trial where this, or "model", fails once.')] = None,
+    writes: Annotated[bool, switch("--writes", "Make writes for real.")] = False,
+    judge: Annotated[str | None, option("MODEL", "For `judge` checks.")] = None,
+    simulator: Annotated[str | None, option("MODEL", "Plays a `persona`. Default: the judge's.")] = None,
+    hooks: Annotated[str | None, option("FILE", "A module with setup, check or measure.")] = None,
+    baseline: Annotated[str | None, option("AGENT", "Another agent to compare with.")] = None,
+    baseline_model: Annotated[str | None, option("MODEL", "The baseline's model.")] = None,
+    prefer: Annotated[str, option("CRITERION", "Have the judge pick the better of the two.")] = "",
+    at_least: Annotated[
+        list[str] | None, option("METRIC=X", "A bar, in place of all trials passing.")
     ] = None,
-    as_json: JsonOption = False,
+    at_most: Annotated[list[str] | None, option("METRIC=X", "A ceiling.")] = None,
+    max_cost: Annotated[float | None, option("DOLLARS", "For each agent: start no trial after this.")] = None,
+    timeout: Annotated[float, option("SECONDS", "For each trial.", min=0.001)] = 600,
+    html: Annotated[Path | None, option("FILE", "Write a report to read.")] = None,
+    junit: Annotated[Path | None, option("FILE", "Write a report for CI.")] = None,
+    store: Annotated[Store, option("URL", "Keep the runs. Default: none, even with SEAROOM_STORE.")] = None,
+    *,
+    view: View,
 ) -> int:
     """Run an agent on cases, with writes only rehearsed. Exit 1 if a trial fails or a bar is missed."""
     from searoom.evals import compare, evaluate, load_cases
 
-    bars = _bars(least), _bars(most)
+    least, most = _bars(at_least), _bars(at_most)
     cases = load_cases(*files)
     if only:
         cases = [
@@ -91,13 +82,13 @@ async def evaluation(
                 f"No case has the name or tag {' or '.join(only)}. Try a glob, such as '*refund*'."
             )
     agents = [Origin(agent, model).load()]
-    if against or against_model:
-        agents.append(Origin(against or agent, against_model or model).load())
+    if baseline or baseline_model:
+        agents.append(Origin(baseline or agent, baseline_model or model).load())
     if prefer and not (judge and agents[1:]):
-        raise UsageError("--prefer needs --judge, and --against or --against-model.")
+        raise UsageError("--prefer needs --judge, and --baseline or --baseline-model.")
     for each in agents:
         if each.model:
-            each.model.check(priced=spend is not None)
+            each.model.check(priced=max_cost is not None)
     for path in filter(None, (html, junit)):
         if path.resolve() in map(Path.resolve, files):
             raise UsageError(f"{path} holds the cases. Give the report another name.")
@@ -110,7 +101,7 @@ async def evaluation(
         "writes": writes,
         "judge": judge,
         "simulator": simulator,
-        "max_cost": spend,
+        "max_cost": max_cost,
         "timeout": timeout,
         **_hooks(hooks),
     }
@@ -118,20 +109,17 @@ async def evaluation(
     for each in agents:
         options["known_tools"] = not reports  # A baseline may be from before a tool was added.
         with _progress(each.name) as progress, redirect_stdout(sys.stderr):
-            reports.append(await evaluate(each, cases, store=store, progress=progress, **options))
-    report, comparison = reports[0], None
+            reports.append(await evaluate(each, cases, store=store, on_trial=progress, **options))
+    report = reports[0]
     if reports[1:]:
-        reports[1].agent += f" from {against}" * (reports[1].agent == report.agent and bool(against))
-        comparison = await compare(report, reports[1], prefer=prefer, judge=judge, store=store)
-    shortfalls = report.shortfalls(*bars, comparison)
+        reports[1].agent += f" from {baseline}" * (reports[1].agent == report.agent and bool(baseline))
+        report = await compare(report, reports[1], prefer=prefer, judge=judge, store=store)
+    shortfalls = report.shortfalls(at_least=least, at_most=most)
     if html:
-        _write(html, report.html(comparison))
+        _write(html, report.html())
     if junit:
         _write(junit, report.junit())
-    if as_json:
-        print_json(report.json() | {"comparison": comparison and comparison.json(), "shortfalls": shortfalls})
-    else:
-        _summarise(report, comparison, shortfalls)
+    view.result(report.json() | {"shortfalls": shortfalls}, "\n".join(_summary(report, shortfalls)))
     return FAILED if shortfalls else DONE
 
 
@@ -187,64 +175,62 @@ def _progress(name: str) -> Iterator[Callable[[Trial, int], None]]:
         yield advance
 
 
-def _summarise(report: Report, comparison: Comparison | None, shortfalls: list[str]) -> None:
+def _summary(report: Report, shortfalls: list[str]) -> Iterator[str]:
+    from searoom.evals import Comparison
+
+    comparison = report if isinstance(report, Comparison) else None
     failed = [trial for trial in report.trials if not trial.passed]
     unchecked = [trial for trial in comparison.baseline.trials if trial.error] if comparison else []
     for trial in [*failed, *unchecked][:SHOWN]:
         label = "BASELINE ERROR" if trial in unchecked else "ERROR" if trial.error else "FAILED"
-        say(f"{label} {shorten(trial.case.name, 80)} [{trial.variant}] ({trial.case.place})")
-        say("".join(f"  {reason}\n" for reason in (trial.error, *trial.failures) if reason))
+        yield f"{label} {shorten(trial.case.name, 80)} [{trial.variant}] ({trial.case.place})"
+        yield "".join(f"  {reason}\n" for reason in (trial.error, *trial.failures) if reason)
     if len(failed) > SHOWN:
-        say(f"{len(failed) - SHOWN} more failed. --html, --junit and --json list them all.\n")
+        yield f"{len(failed) - SHOWN} more failed. --html, --junit and --json list them all.\n"
     theirs = comparison.baseline.metrics if comparison else {}
-    figures = report.metrics | (comparison.metrics if comparison else {})
-    rows = [(name, each, each.interval, each.cases, theirs.get(name, "")) for name, each in figures.items()]
-    print_table(("METRIC", "VALUE", "95% INTERVAL", "CASES", "BASELINE" if comparison else ""), rows)
-    rehearsed = sum(call.status == "dry" for trial in report.trials for call in trial.calls)
-    say(f"\n{report.agent}: {len(report.trials) - len(failed)} of {len(report.trials)} trial(s) passed.")
-    if rehearsed:
-        say(f"{rehearsed} write(s) were rehearsed and not made. --writes makes them.")
-    for line in filter(None, (comparison, *(f"Not good enough: {each}" for each in shortfalls))):
-        say(str(line))
+    rows = [
+        (name, each, each.interval, each.cases, theirs.get(name, "")) for name, each in report.metrics.items()
+    ]
+    yield table(("METRIC", "VALUE", "95% INTERVAL", "CASES", "BASELINE" if comparison else ""), rows)
+    yield f"\n{report.agent}: {len(report.trials) - len(failed)} of {len(report.trials)} trial(s) passed."
+    if rehearsed := sum(call.status == "dry" for trial in report.trials for call in trial.calls):
+        yield f"{rehearsed} write(s) were rehearsed and not made. --writes makes them."
+    if comparison:
+        yield str(comparison)
+    yield from (f"Not good enough: {each}" for each in shortfalls)
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def case(
     run: RunArgument,
-    to: Annotated[
-        Path | None, _option("FILE", "Add it to this .yaml or .jsonl file. Default: print it.")
+    file: Annotated[
+        Path | None, argument("[FILE]", "A .yaml or .jsonl to add it to. Default: print it.")
     ] = None,
-    name: Annotated[str, _option("NAME", "What to call it.", "--name")] = "",
-    exact: Annotated[bool, typer.Option("--exact", help="Expect a model's very words again.")] = False,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    name: Annotated[str, option("TEXT", "What to call it.")] = "",
+    exact: Annotated[bool, switch("--exact", "Expect a model's very words again.")] = False,
+    *,
+    store: Store,
+    view: View,
 ) -> None:
     """Make a case for `searoom eval` that expects what a stored run did."""
     from searoom.evals.stored import append_case, as_yaml, case_from_run
 
-    async with open_runtime(store) as runtime:
-        made = await case_from_run(runtime, await find_run(runtime, run), name=name, exact=exact)
-    if to:
-        append_case(to, made)
-    if as_json:
-        print_json(made)
-    else:
-        say(f'Added "{made["name"]}" to {to}.' if to else as_yaml(made).removesuffix("\n"))
+    async with open_run(store, run) as (runtime, found):
+        made = await case_from_run(runtime, found.id, name=name, exact=exact)
+    if file:
+        append_case(file, made)
+    view.result(made, f'Added "{made["name"]}" to {file}.' if file else as_yaml(made).removesuffix("\n"))
     if hidden := PLACEHOLDER.search(as_text(made)):
         warn(f"It holds placeholders such as {hidden[0]}. Put made-up values in their place.")
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def record(
-    run: RunArgument,
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="Such as tests/recordings/refund.jsonl.")],
-    store: StoreOption = None,
+    run: RunArgument, file: Annotated[Path, argument("FILE", "Such as tests/refund.jsonl.")], *, store: Store
 ) -> None:
     """Save a stored run as an offline regression test, for `searoom.testing.assert_replays`."""
     from searoom.testing.recorded import save_recording
 
-    async with open_runtime(store) as runtime:
-        await save_recording(runtime, await find_run(runtime, run), file)
+    async with open_run(store, run) as (runtime, found):
+        await save_recording(runtime, found.id, file)
     say(f"Saved. In a test: assert_replays(agent, {file.as_posix()!r})")

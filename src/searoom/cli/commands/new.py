@@ -11,7 +11,8 @@ from typing import Annotated
 import typer
 
 from searoom import examples
-from searoom.cli.common import ModelOption, say
+from searoom.cli.options import ModelOption
+from searoom.cli.output import say
 from searoom.core.errors import NotFound, UsageError, suggest
 from searoom.examples import DEMOS, Demo
 

@@ -2,193 +2,140 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 import sys
-from datetime import UTC, datetime
 from typing import Annotated, Any
 
 import typer
 
-from searoom import Agent, Run
+from searoom import NotFound, Run, UsageError, User
 from searoom.cli import report
-from searoom.cli.common import (
-    DONE,
-    FAILED,
-    WAITING,
+from searoom.cli.loading import Origin, load_objectives
+from searoom.cli.options import (
     JsonOption,
-    RoleOption,
+    ModelOption,
+    ReasonOption,
+    Store,
     StoreOption,
-    UserOption,
-    asynchronous,
-    open_runtime,
-    person,
-    print_json,
-    print_table,
-    say,
-    warn,
+    argument,
+    command,
+    option,
+    switch,
 )
-from searoom.cli.loading import Origin, load_agent, load_module
-from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.cli.output import DONE, FAILED, WAITING, table, warn
+from searoom.cli.store import open_runtime
+from searoom.cli.views import View, choose_view
 from searoom.core.values import as_text, shorten
-from searoom.examples import DEMOS
-from searoom.objectives import Objective, Objectives, Progress
+from searoom.engine.driving import check_ready
+from searoom.objectives import Objectives, Progress
 
-app = typer.Typer()
-group = typer.Typer(help="Goals that agents pursue across runs.")
-app.add_typer(group, name="objectives")
-Name = Annotated[str, typer.Argument(metavar="NAME")]
-Reason = Annotated[str, typer.Option(metavar="TEXT", help="Kept in the objective's log.")]
+app = typer.Typer(name="objectives", help="Goals that agents pursue across runs. Alone, it lists them.")
+Name = Annotated[str, argument("NAME", "The objective's name.")]
 
 
-def load_objectives(reference: str) -> list[Objective]:
-    """Those of `file.py` or `module`, or the one at `file.py:name`. Their runs say where they came from."""
-    place, name = _split(reference)
-    found = {key: each for key, each in vars(load_module(place)).items() if isinstance(each, Objective)}
-    if not found or (name and name not in found):
-        hint = suggest(name, found) or " Define one at its top level: objective = Objective(...)."
-        raise NotFound(f"{place} has no objective" + f' "{name}"' * bool(name) + f".{hint}")
-    for key, each in found.items():
-        each.labels |= Origin(f"{place}:{key}").labels
-    return [found[name]] if name else list(dict.fromkeys(found.values()))
-
-
-def load_subject(reference: str, model: str | None) -> Agent[Any] | Objective:
-    """An objective where the reference names one, or a file that has just one; or else an agent."""
-    if reference in DEMOS:
-        module = load_module(f"searoom.examples.{reference}")
-        subject: Agent[Any] | Objective = getattr(module, "objective", module.build)(model)
-        return subject
-    place, name = _split(reference)
-    defined = vars(load_module(place))
-    found = [each for key, each in defined.items() if isinstance(each, Objective) and name in ("", key)]
-    if len(found) != 1:
-        return load_agent(reference, model)
-    if model:
-        found[0].agent = found[0].agent.replace(model=model)
-    return found[0]
-
-
-def _split(reference: str) -> tuple[str, str]:
-    place, _, name = reference.rpartition(":")
-    return (place, name) if place and name.isidentifier() else (reference, "")
-
-
-@group.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def default(context: typer.Context, store: StoreOption = None, as_json: JsonOption = False) -> None:
     if context.invoked_subcommand is None:
-        list_all(store, as_json)
+        asyncio.run(list_objectives(store=store, view=choose_view(as_json)))
     elif store or as_json:
         raise UsageError(f"Put --store and --json after `{context.invoked_subcommand}`.")
 
 
-@group.command("list")
-@asynchronous
-async def list_all(store: StoreOption = None, as_json: JsonOption = False) -> None:
-    """List the objectives in the store. This is the default."""
+@command(app, "list")
+async def list_objectives(*, store: Store, view: View) -> None:
+    """List the objectives in the store."""
     async with open_runtime(store, missing_ok=True) as runtime:
         found = await Objectives(runtime).all()
-    if as_json:
-        print_json(found)
-    elif not found:
-        say("There are no objectives. Start one with `searoom objectives run FILE`.")
-    else:
-        print_table(
-            ("NAME", "PHASE", "OWNER", "MEASURE", "BUDGET", "NEXT", "GOAL"),
-            ((p.name, p.phase, p.owner, _measure(p), _budget(p), _time(p.next), p.goal) for p in found),
-        )
+    header = ("NAME", "PHASE", "OWNER", "MEASURE", "BUDGET", "NEXT", "GOAL")
+    rows = [(p.name, p.phase, p.owner, _measure(p), _budget(p), report.moment(p.next), p.goal) for p in found]
+    none = "There are no objectives. Start one with `searoom objectives run FILE`."
+    view.result(found, table(header, rows) if rows else none)
 
 
-@group.command()
-@asynchronous
-async def show(name: Name, store: StoreOption = None, as_json: JsonOption = False) -> None:
+@command(app)
+async def show(name: Name, *, store: Store, view: View) -> None:
     """Show one: its measure's history, its budget, its latest runs and its state."""
     async with open_runtime(store) as runtime:
         now = await Objectives(runtime).get(name)
-    if as_json:
-        print_json(now)
-        return
-    say(f"{now.name}: {now.phase}. {now.reason}".strip())
-    for label, text in (
+    rows = (
         ("Goal", now.goal),
         ("Owner", now.owner),
         ("Agent", now.agent),
         ("Triggers", "; ".join(now.triggers) or "only by hand"),
-        ("Next tick", _time(now.next)),
+        ("Next tick", report.moment(now.next)),
         ("Measure", _measure(now)),
-        *(("", f"{_time(each['at'])}  {each['value']:.4g}") for each in now.history[-10:]),
+        *(("", f"{report.moment(each['at'])}  {each['value']:.4g}") for each in now.history[-10:]),
         ("Budget", _budget(now)),
         ("Runs", ", ".join(f"{count} {status}" for status, count in now.counts.items()) or "none"),
         *(("", f"{each['id']}  {each['status']}") for each in now.runs[:5]),
-        *(("Log", f"{_time(each['at'])}  {each['text']}") for each in now.log[-5:]),
+        *(("Log", f"{report.moment(each['at'])}  {each['text']}") for each in now.log[-5:]),
         ("State", shorten(as_text(now.state), 500)),
-    ):
-        say(f"  {label:<11}{text}")
+    )
+    head = f"{now.name}: {now.phase}. {now.reason}".strip()
+    view.result(now, head + "".join(f"\n  {label:<11}{text}" for label, text in rows))
 
 
-@group.command()
-@asynchronous
+@command(app)
 async def run(
-    source: Annotated[str, typer.Argument(metavar="FILE", help="file.py or module, or with :name for one.")],
-    once: Annotated[bool, typer.Option("--once", help="Run what is due, and exit.")] = False,
-    now: Annotated[bool, typer.Option("--now", help="Also run each once, due or not, and exit.")] = False,
-    user: UserOption = None,
-    role: RoleOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    source: Annotated[str, argument("FILE", "file.py or module, with :name for just one; or a demo.")],
+    once: Annotated[bool, switch("--once", "Run what is due, and exit.")] = False,
+    fire: Annotated[bool, switch("--fire", "Also run each once, due or not, and exit.")] = False,
+    model: ModelOption = None,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Pursue a file's objectives until they stop. Any number of these may share a store."""
-    defined = load_objectives(source)
-    for agent in (each.agent for each in defined):
-        if agent.model:
-            agent.model.check(priced=agent.budget.cost is not None)
+    found = load_objectives(source, model)
+    if not (defined := list(found.values())):
+        raise NotFound(f"{source} has no objective. Define one at its top level: objective = Objective(...).")
+    for reference, objective in found.items():
+        check_ready(objective.agent)
+        objective.labels |= Origin(reference, model).labels
 
     def tell(run: Run) -> None:
-        if as_json:
-            print_json({"id": run.id, "status": run.status, "output": run.output, "error": run.error})
-            return
         said = run.error or (run.pending[0].text if run.pending else as_text(run.output))
-        say(f"{run.id}  {run.status}  {shorten(' '.join(said.split()), 200)}")
-        for request in run.pending:
+        view.result(report.run_json(run), f"{run.id}  {run.status}  {shorten(' '.join(said.split()), 200)}")
+        for request in () if view.json else run.pending:
             warn(report.next_steps(request, store))
 
     async with open_runtime(store, create=True) as runtime:
         objectives, runs = Objectives(runtime, defined), list[Run]()
-        for each in defined if now else ():
-            await objectives.fire(each.name, by=person(user, role))
-        if once or now:
+        for each in defined if fire else ():
+            await objectives.fire(each.name, by=by)
+        if once or fire:
             for ran in (runs := await objectives.tick()):
                 tell(ran)
         else:
             warn(f"Pursuing {', '.join(each.name for each in defined)}. Ctrl-C leaves, and nothing is lost.")
             await objectives.watch(on_run=tell)
         for each in defined:
-            stands = await objectives.get(each.name)
-            warn(f"{each.name}: {stands.phase}. Next tick: {_time(stands.next)}. {stands.reason}".strip())
+            now = await objectives.get(each.name)
+            warn(f"{now.name}: {now.phase}. Next tick: {report.moment(now.next)}. {now.reason}".strip())
     statuses = {each.status for each in runs}
     return FAILED if "failed" in statuses else WAITING if "waiting" in statuses else DONE
 
 
-@group.command()
-@asynchronous
+@command(app)
 async def send(
-    event: Annotated[str, typer.Argument(metavar="EVENT")],
-    data: Annotated[str, typer.Argument(metavar="[DATA]", help="JSON or text. - reads standard input.")] = "",
-    event_id: Annotated[
-        str | None,
-        typer.Option("--id", metavar="ID", help="A repeat starts nothing. Default: a digest of DATA."),
+    event: Annotated[str, argument("EVENT", "The name that objectives listen for.")],
+    data: Annotated[str, argument("[DATA]", "JSON or text. - reads standard input.")] = "",
+    key: Annotated[
+        str | None, option("ID", "A repeat starts nothing. Default: DATA's digest.", "--id")
     ] = None,
-    to: Annotated[str | None, typer.Option(metavar="NAME", help="Only for this objective.")] = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    to: Annotated[str | None, option("NAME", "Only for this objective.")] = None,
+    *,
+    store: Store,
+    view: View,
 ) -> None:
     """Store an event for the objectives that listen for it."""
     value = _parsed(_piped() if data == "-" else data)
     async with open_runtime(store) as runtime:
-        ids = await Objectives(runtime).send(event, value, id=event_id, to=to)
-    if as_json:
-        print_json({"runs": ids})
-    else:
-        say(f"Queued {', '.join(ids)}." if ids else "That event has been sent before, so nothing was queued.")
+        ids = await Objectives(runtime).send(event, value, id=key, to=to)
+    said = f"Queued {', '.join(ids)}." if ids else "That event has been sent before, so nothing was queued."
+    view.result({"runs": ids}, said)
 
 
 def _piped() -> str:
@@ -205,29 +152,17 @@ def _parsed(data: str) -> Any:
         raise UsageError(f'DATA is not JSON: {error}. Write it as \'{{"subject": "No sound"}}\'.') from None
 
 
-def _change(verb: str) -> None:
-    @group.command(verb, help=getattr(Objectives, verb).__doc__)
-    @asynchronous
-    async def change(
-        name: Name,
-        reason: Reason = "",
-        user: UserOption = None,
-        role: RoleOption = None,
-        store: StoreOption = None,
-        as_json: JsonOption = False,
-    ) -> None:
+def _change(verb: str, text: str) -> None:
+    @command(app, verb, help=text)
+    async def change(name: Name, reason: ReasonOption = "", *, by: User, store: Store, view: View) -> None:
         async with open_runtime(store) as runtime:
-            now = await getattr(Objectives(runtime), verb)(name, by=person(user, role), reason=reason)
-        print_json(now) if as_json else say(f"{now.name} is {now.phase}.")
+            now = await getattr(Objectives(runtime), verb)(name, by=by, reason=reason)
+        view.result(now, f"{now.name} is {now.phase}.")
 
 
-_change("pause")
-_change("resume")
-_change("stop")
-
-
-def _time(at: float | None) -> str:
-    return "-" if at is None else datetime.fromtimestamp(at, UTC).astimezone().strftime("%Y-%m-%d %H:%M %Z")
+_change("pause", "Start no more runs. One that is under way finishes, and events are kept.")
+_change("resume", "Go on after a pause or an escalation.")
+_change("stop", "End it for good: cancel its unfinished runs, and drop the events that wait.")
 
 
 def _measure(now: Progress) -> str:

@@ -8,143 +8,116 @@ from typing import Annotated
 
 import typer
 
-from searoom import Request, Resolution, Runtime
+from searoom import Request, Resolution, Runtime, UsageError, User
 from searoom.cli import report, views
-from searoom.cli.common import (
-    DONE,
-    AgentOption,
-    JsonOption,
-    RoleOption,
-    StoreOption,
-    UserOption,
-    asynchronous,
-    only,
-    open_runtime,
-    person,
-    print_json,
-    say,
-    warn,
-)
 from searoom.cli.loading import revived
+from searoom.cli.options import AgentOption, RoleOption, Store, argument, command, option, person, switch
+from searoom.cli.output import DONE, say, warn
 from searoom.cli.running import conclude
-from searoom.core.errors import UsageError, suggest
+from searoom.cli.store import only, open_runtime
+from searoom.cli.views import View
+from searoom.core.errors import suggest
 from searoom.core.values import Args, Json
 
 app = typer.Typer()
 RequestArgument = Annotated[
-    str, typer.Argument(metavar="REQUEST", help="A request's id, or the start of it, such as its run's id.")
+    str, argument("REQUEST", "A request's id, or the start of it, such as its run's.")
 ]
-ResumeOption = Annotated[bool, typer.Option("--resume/--no-resume", help="Go on with the run afterwards.")]
+NoResume = Annotated[bool, switch("--no-resume", "Only record it, and do not go on with the run.")]
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def pending(
-    user: Annotated[str | None, typer.Option(metavar="ID", help="Only what this person may decide.")] = None,
+    user: Annotated[str | None, option("ID", "Only what this person may decide.")] = None,
     role: RoleOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    store: Store,
+    view: View,
 ) -> None:
     """List what runs are waiting for, the oldest first."""
     async with open_runtime(store, missing_ok=True) as runtime:
         requests = await runtime.pending(by=person(user, role) if user or role else None)
-    if as_json:
-        print_json([report.request_json(request) for request in requests])
+    if view.json or not requests:
+        view.result([report.request_json(request) for request in requests], "Nothing is waiting.")
         return
-    view = views.choose_view()
     for request in requests:
         if view.live and request.kind != "question":
             view.request(request)
         else:
             say(report.request_text(request))
         (view.note if view.live else say)(report.next_steps(request, store) + "\n")
-    if not requests:
-        say("Nothing is waiting.")
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def approve(
     request: RequestArgument,
-    edit: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=VALUE", help="Change an argument first. Repeat it for more."),
-    ] = None,
-    user: UserOption = None,
-    role: RoleOption = None,
-    resume: ResumeOption = True,
+    arg: Annotated[list[str] | None, option("NAME=VALUE", "Edit an argument. Repeat it for more.")] = None,
+    no_resume: NoResume = False,
     agent: AgentOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Approve one call, with exactly the arguments shown or edited."""
-    word = Resolution("approve", person(user, role))
-    return await _decide(request, word, resume, agent, store, as_json, edits=edit)
+    return await _decide(request, Resolution("approve", by), not no_resume, agent, store, view, edits=arg)
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def reject(
     request: RequestArgument,
-    reason: Annotated[
-        str, typer.Option(metavar="WHY", help="The agent reads it, and can change course.")
-    ] = "",
-    abort: Annotated[bool, typer.Option("--abort", help="Cancel the run as well.")] = False,
-    user: UserOption = None,
-    role: RoleOption = None,
-    resume: ResumeOption = True,
+    reason: Annotated[str, option("TEXT", "Why. The agent reads it, and can change course.")] = "",
+    abort: Annotated[bool, switch("--abort", "Cancel the run as well.")] = False,
+    no_resume: NoResume = False,
     agent: AgentOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Turn a request down."""
-    word = Resolution("reject", person(user, role), reason)
-    return await _decide(request, word, resume, agent, store, as_json, abort=abort)
+    word = Resolution("reject", by, reason)
+    return await _decide(request, word, not no_resume, agent, store, view, abort=abort)
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def answer(
     request: RequestArgument,
-    text: Annotated[str, typer.Argument(metavar="TEXT")],
-    keep: Annotated[
-        bool, typer.Option("--keep", help="Reply in an escalation, and do not hand back.")
-    ] = False,
-    user: UserOption = None,
-    role: RoleOption = None,
-    resume: ResumeOption = True,
+    text: Annotated[str, argument("TEXT", "What to say.")],
+    no_hand_back: Annotated[bool, switch("--no-hand-back", "Reply in an escalation, and keep it.")] = False,
+    no_resume: NoResume = False,
     agent: AgentOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Answer a question, or hand an escalation back to the agent."""
-    word = Resolution("reply" if keep else "answer", person(user, role), text)
-    return await _decide(request, word, resume and not keep, agent, store, as_json)
+    word = Resolution("reply" if no_hand_back else "answer", by, text)
+    return await _decide(request, word, not (no_resume or no_hand_back), agent, store, view)
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def settle(
     request: RequestArgument,
     happened: Annotated[
-        bool | None, typer.Option("--happened/--not-happened", help="One that did not is tried again.")
+        bool | None, switch("--happened/--not-happened", "If not, it is tried again.")
     ] = None,
-    result: Annotated[
-        str | None, typer.Option(metavar="VALUE", help="What it returned: JSON or text.")
-    ] = None,
-    user: UserOption = None,
-    role: RoleOption = None,
-    resume: ResumeOption = True,
+    result: Annotated[str | None, option("VALUE", "What it returned: JSON or text.")] = None,
+    no_resume: NoResume = False,
     agent: AgentOption = None,
-    store: StoreOption = None,
-    as_json: JsonOption = False,
+    *,
+    by: User,
+    store: Store,
+    view: View,
 ) -> int:
     """Say whether a write that is in doubt happened."""
     if happened is None:
         raise UsageError("Check the other system, and then say --happened or --not-happened.")
-    value = None if result is None else _json_or_text(result)
-    word = Resolution("settle", person(user, role), happened=happened, result=value)
-    return await _decide(request, word, resume, agent, store, as_json)
+    word = Resolution(
+        "settle", by, happened=happened, result=None if result is None else _json_or_text(result)
+    )
+    return await _decide(request, word, not no_resume, agent, store, view)
 
 
 async def _decide(
@@ -152,37 +125,34 @@ async def _decide(
     word: Resolution,
     resume: bool,
     agent: str | None,
-    store: str | None,
-    as_json: bool,
+    store: Store,
+    view: View,
     *,
     edits: list[str] | None = None,
     abort: bool = False,
 ) -> int:
-    view, who = views.choose_view(as_json), word.by or person(None)
+    assert word.by
     async with open_runtime(store) as runtime:
         request = await _find(runtime, prefix, word)
-        if edits:
-            word = replace(word, args=_changes(edits, request))
         run = await runtime.get(request.run_id)
         # The agent checks an edit and redacts a person's words, so it is loaded before they are recorded.
         async with revived(runtime, run, agent, optional=True) as (able, loaded):
-            await able.resolve(request.id, word)
+            await able.resolve(request.id, replace(word, args=_changes(edits, request)) if edits else word)
             if abort:
-                await able.cancel(run.id, by=who, reason=word.text)
+                await able.cancel(run.id, by=word.by, reason=word.text)
             elif resume and loaded:
                 work = views.resume(able, run.id, view)
                 try:
-                    return report.exit_status(await conclude(able, run.id, work, view, who, store))
+                    return report.exit_status(await conclude(able, run.id, work, view, word.by, store))
                 except UsageError as error:
                     warn(f"The run cannot go on from here. {error}")  # Such as for want of a key.
             run = await able.get(run.id)
-    if as_json:
-        print_json(report.run_json(run))
-    elif abort or run.pending:
-        say(f"Recorded. The run {run.id} is {'cancelled' if abort else 'still waiting'}.")
+    if abort or run.pending:
+        said = f"The run {run.id} is {'cancelled' if abort else 'still waiting'}."
     else:
         going_on = f"resume {run.id}" + ("" if loaded else " --agent file.py:name")
-        say(f"Recorded. To go on: {report.command(going_on, store)}")
+        said = f"To go on: {report.command(going_on, store)}"
+    view.result(report.run_json(run), f"Recorded. {said}")
     return DONE
 
 
@@ -204,7 +174,7 @@ def _changes(edits: list[str], request: Request) -> Args:
     for edit in edits:
         name, equals, value = edit.partition("=")
         if not equals:
-            raise UsageError(f'Write --edit NAME=VALUE, not "{edit}".{suggest(name, request.args)}')
+            raise UsageError(f'Write --arg NAME=VALUE, not "{edit}".{suggest(name, request.args)}')
         changes[name] = value if isinstance(request.args.get(name), str) else _json_or_text(value)
     return changes
 

@@ -2,87 +2,68 @@
 
 from __future__ import annotations
 
-import time
 from typing import Annotated
 
 import typer
 
-from searoom.cli.common import (
-    JsonOption,
-    RoleOption,
-    StoreOption,
-    asynchronous,
-    only,
-    open_runtime,
-    person,
-    print_json,
-    print_table,
-    say,
-    warn,
-)
+from searoom.cli import report
+from searoom.cli.options import RoleOption, Store, argument, command, option, person
+from searoom.cli.output import say, table, warn
+from searoom.cli.store import only, open_runtime
+from searoom.cli.views import View
 from searoom.server import Tokens
 
 app = typer.Typer(name="tokens", help="Make, list and revoke the server's credentials.", no_args_is_help=True)
-UserArgument = Annotated[str, typer.Argument(metavar="USER", help="Whom it stands for.")]
+UserArgument = Annotated[str, argument("USER", "Whom it stands for.")]
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def create(
     user: UserArgument,
     role: RoleOption = None,
-    name: Annotated[str, typer.Option(help="What it is for.")] = "",
-    days: Annotated[float | None, typer.Option(help="How long it lasts. Default: until revoked.")] = None,
-    store: StoreOption = None,
+    name: Annotated[str, option("TEXT", "What it is for.")] = "",
+    days: Annotated[float | None, option("N", "How long it lasts. Default: until revoked.")] = None,
+    *,
+    store: Store,
 ) -> None:
     """Print a new bearer token. It is not shown again."""
     async with open_runtime(store, create=True) as runtime:
         seconds = None if days is None else days * 86400
-        say(await Tokens(runtime.journal).create(person(user, role), name=name, seconds=seconds))
+        say(await Tokens(runtime).create(person(user, role), name=name, seconds=seconds))
 
 
-@app.command()
-@asynchronous
+@command(app)
 async def link(
     user: UserArgument,
     role: RoleOption = None,
-    url: Annotated[str, typer.Option(help="Where the server is.")] = "http://127.0.0.1:8000",
-    store: StoreOption = None,
+    url: Annotated[str, option("ADDRESS", "Where the server is.")] = "http://127.0.0.1:8000",
+    *,
+    store: Store,
 ) -> None:
     """Print a link that signs one browser in to the console, once, within an hour."""
     async with open_runtime(store, create=True) as runtime:
-        say(await Tokens(runtime.journal).link(person(user, role), url))
+        say(await Tokens(runtime).link(person(user, role), url))
 
 
-@app.command("list")
-@asynchronous
-async def list_tokens(store: StoreOption = None, as_json: JsonOption = False) -> None:
+@command(app, "list")
+async def list_tokens(*, store: Store, view: View) -> None:
     """List tokens, unused links and browser sessions."""
-    async with open_runtime(store, missing_ok=True, quiet=as_json) as runtime:
-        found = await Tokens(runtime.journal).all()
-    if as_json:
-        print_json(found)
-        return
-    print_table(
-        ("ID", "KIND", "USER", "ROLES", "EXPIRES", "NAME"),
-        [(t.id, t.kind, t.user.id, ",".join(t.user.roles), _day(t.expires), t.name) for t in found],
+    async with open_runtime(store, missing_ok=True) as runtime:
+        found = await Tokens(runtime).all()
+    rows = (
+        (t.id, t.kind, t.user.id, ",".join(t.user.roles), report.moment(t.expires), t.name) for t in found
     )
+    view.result(found, table(("ID", "KIND", "USER", "ROLES", "EXPIRES", "NAME"), rows))
 
 
-def _day(at: float | None) -> str:
-    return "never" if at is None else time.strftime("%Y-%m-%d %H:%M", time.localtime(at))
-
-
-@app.command()
-@asynchronous
+@command(app)
 async def revoke(
-    token: Annotated[str, typer.Argument(metavar="TOKEN", help="Its id, the start of it, or the token.")],
-    store: StoreOption = None,
+    token: Annotated[str, argument("TOKEN", "Its id, the start of it, or the token.")], *, store: Store
 ) -> None:
     """End a credential at once, with the browser sessions that were opened with it."""
     prefix = token.strip().removeprefix("sk-searoom-")[:12]
     async with open_runtime(store) as runtime:
-        tokens = Tokens(runtime.journal)
+        tokens = Tokens(runtime)
         ids = [each.id for each in await tokens.all() if prefix and each.id.startswith(prefix)]
         await tokens.revoke(found := only(ids, "token", prefix, "`searoom tokens list` lists them."))
     warn(f"Revoked {found}.")

@@ -6,20 +6,15 @@ import { visible } from "./format.js";
 import { preview, some, values } from "./values.js";
 import { button, field, form, meta, pill, time, toast, tone } from "./widgets.js";
 
-const DONE = {
-  approve: "Approved.",
-  reject: "Rejected.",
-  answer: "Answered.",
-  reply: "Sent.",
-  settle: "Settled.",
-};
+const DONE = { approve: "Approved.", reject: "Rejected.", answer: "Sent.", settle: "Settled." };
 
 /** `decided` is called once the server has this person's word. */
 export function requestCard(request, decided) {
   const controls = h("div.controls");
   const send = async (action, body) => {
     const after = await post(api`requests/${request.id}/${action}`, body);
-    toast(action === "approve" && !after.outcome ? `Approved. It still needs ${after.needs}.` : DONE[action]);
+    const short = action === "approve" && !after.resolution;
+    toast(short ? `Approved. It still needs ${after.waits_for}.` : DONE[action]);
     decided();
   };
   const open = (make) => {
@@ -38,9 +33,9 @@ export function requestCard(request, decided) {
       request.rules.map((rule) => h("code.tag", rule)),
     ),
     meta(
-      h("a", { href: to(["runs", request.run]) }, `${request.agent} for ${request.user}`),
-      time(request.opened),
-      `needs ${request.needs}`,
+      h("a", { href: to(["runs", request.run_id]) }, `${request.agent} for ${request.user}`),
+      time(request.created),
+      `needs ${request.waits_for}`,
       some(request.approved_by) && `approved by ${request.approved_by.join(", ")}`,
       request.deadline && h("span", "times out ", time(request.deadline)),
     ),
@@ -61,7 +56,7 @@ function choices(request, { send, open }) {
       button("Edit", () => open(editing)),
     may("reject") && button("Reject", () => open(rejecting), "danger"),
   ];
-  if (may("answer")) return answering(send, may("reply"), buttons);
+  if (may("answer")) return answering(send, request.kind === "escalation", buttons);
   return buttons.some(Boolean) && h("div.actions", buttons);
 }
 
@@ -84,14 +79,14 @@ function rejecting(_, { send, back }) {
 
 function answering(send, escalated, others) {
   const text = h("textarea", { rows: 2, required: true });
-  const submit = async (action) => {
-    await send(action || (escalated ? "reply" : "answer"), { text: text.value });
+  const submit = async (way) => {
+    await send("answer", { text: text.value, hand_back: !escalated || way === "back" });
     text.value = "";
   };
   const ways = escalated
     ? [
-        h("button.primary", { value: "reply" }, "Reply to the user"),
-        h("button", { value: "answer" }, "Hand back to the agent"),
+        h("button.primary", "Reply to the user"),
+        h("button", { value: "back" }, "Hand back to the agent"),
       ]
     : h("button.primary", "Answer");
   return form(

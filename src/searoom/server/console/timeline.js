@@ -118,7 +118,7 @@ function entry(each, runId, opened) {
 function call(made, opened) {
   if (made.child) return child(made, opened);
   const { verdict, status } = made;
-  const doubted = made.requests.some((each) => each.kind === "in_doubt" && !each.outcome);
+  const doubted = made.requests.some((each) => each.kind === "in_doubt" && !each.resolution);
   const state = doubted ? "in_doubt" : (status ?? (verdict?.action === "ask" ? "waiting" : "running"));
   const summary = [
     h("code.clip", h("b", made.tool), " ", signature(made.args)),
@@ -126,7 +126,7 @@ function call(made, opened) {
     pill(state, state === "ok" ? "OK" : undefined),
   ];
   const rules = verdict && [...verdict.rules, verdict.limit].filter(Boolean);
-  const approved = made.requests.some((each) => each.outcome === "approve");
+  const approved = made.requests.some((each) => each.resolution?.action === "approve");
   const nested = () => made.nested.map((each) => call(each, opened));
   const action = verdict?.action === "allow" && some(verdict.approved_by) ? "ask" : verdict?.action;
   return h(
@@ -183,14 +183,10 @@ function child(made, opened) {
   return fold(["Child run", h("code", made.tool)], body, opened, made.path);
 }
 
-function resolution(request) {
-  if (!request.outcome) return h("div.line", pill("waiting"), `for ${request.needs}`);
-  const people = new Set([...request.approved_by, request.decided_by].filter(Boolean));
-  const by = request.outcome === "approve" ? [...people].join(", ") : request.decided_by;
-  return h(
-    "div.line",
-    pill(OUTCOMES[request.outcome] ?? request.outcome),
-    by && `by ${by}`,
-    request.said && h("q", request.said),
-  );
+function resolution({ resolution: word, approved_by, waits_for }) {
+  if (!word) return h("div.line", pill("waiting"), `for ${waits_for}`);
+  const people = new Set([...approved_by, word.by].filter(Boolean));
+  const by = word.action === "approve" ? [...people].join(", ") : word.by;
+  const outcome = pill(OUTCOMES[word.action] ?? word.action);
+  return h("div.line", outcome, by && `by ${by}`, word.text && h("q", word.text));
 }

@@ -15,9 +15,9 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import Field, field_validator
 
 from searoom import Media
-from searoom.core.events import Decided
-from searoom.core.model import Delta, Usage
+from searoom.core.model import Usage
 from searoom.core.values import Args, digest
+from searoom.events import Decided, Delta
 from searoom.server import sse
 from searoom.server.conversation import Standing, say, standing
 from searoom.server.driver import Items, follow
@@ -95,11 +95,13 @@ class Chat(Shape):
 
 @router.get("/models")
 async def list_models(caller: Caller) -> Args:
-    return {"object": "list", "data": [await get_model(caller, name) for name in caller.server.agents]}
+    """List the agents, as OpenAI lists models."""
+    return {"object": "list", "data": [await get_model(caller, name) for name in caller.service.agents]}
 
 
 @router.get("/models/{model:path}")
 async def get_model(caller: Caller, model: Id) -> Args:
+    """Get an agent, as OpenAI describes a model."""
     return {"id": caller.agent(model, "model").name, "object": "model", "created": 0, "owned_by": "searoom"}
 
 
@@ -110,7 +112,7 @@ async def complete_chat(
     chat: Chat,
     idempotency_key: Annotated[Id | None, Header()] = None,
 ) -> Args | Response:
-    """The extra field `searoom` has the run's id, its `status`, and what it waits for."""
+    """Talk with the agent that `model` names. The reply's extra field `searoom` says how its run stands."""
     caller.agent(chat.model, "model")
     turn = _Turn(caller, chat)
     items = await turn.begin(idempotency_key, request.headers.get("x-stainless-retry-count", "0") != "0")
@@ -176,9 +178,9 @@ class _Turn:
     async def end(self) -> Standing:
         ended = await standing(self.caller, self.run_id)
         if ended.status in ("failed", "cancelled"):
-            raise Refusal(424, f"{ended.text} (run {ended.run})")  # Not a 5xx, which clients would repeat.
+            raise Refusal(424, f"{ended.text} (run {ended.run_id})")  # Not a 5xx, which clients would repeat.
         if ended.status == "running":
-            raise Refusal(503, f"The run {ended.run} was interrupted, and will go on.", retry_after=2)
+            raise Refusal(503, f"The run {ended.run_id} was interrupted, and will go on.", retry_after=2)
         return ended
 
     async def delivered(self, text: str) -> None:

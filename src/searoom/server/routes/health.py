@@ -9,7 +9,6 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Histogram,
 from prometheus_client.core import GaugeMetricFamily
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from searoom.core.errors import Forbidden
 from searoom.core.store import Journal, Row
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Shape
@@ -22,7 +21,7 @@ _TOTALS = {
     "steps": "Steps that they took.",
     "tokens": "Tokens that they used, children included.",
     "cost_dollars": "What they cost, where the price is known.",
-    "open_requests": "Requests that wait for a person.",
+    "pending_requests": "Requests that wait for a person.",
 }
 
 
@@ -32,19 +31,19 @@ class Health(Shape):
 
 @router.get("/health", openapi_extra={"security": []})
 async def get_health(request: Request) -> Health:
-    """503 while the server drains, or cannot read its store."""
-    server = request.app.state.server
-    if server.draining:
+    """Say whether the server can take runs. It is 503 while it drains, or cannot read its store."""
+    service = request.app.state.service
+    if service.driver.draining:
         raise Refusal(503, "The server is shutting down.")
-    await server.tokens.find("")
+    await service.door.tokens.find("")
     return Health()
 
 
 @router.get("/metrics", response_class=Response, responses={200: {"content": {"text/plain": {}}}})
 async def get_metrics(caller: Caller) -> Response:
-    if not caller.operator and SCRAPER not in caller.user.roles:
-        raise Forbidden(f'This needs the role "{SCRAPER}" or "operator".')
-    meter = caller.server.meter
+    """Get metrics in Prometheus's format. For the roles `metrics` and `operator`."""
+    caller.needs_role(SCRAPER)
+    meter = caller.service.meter
     meter.totals, meter.driving = await _totals(caller.journal), len(caller.driver.tasks)
     return Response(generate_latest(meter.registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -79,7 +78,7 @@ class Meter:
         )
 
     def collect(self) -> Iterator[Any]:
-        yield GaugeMetricFamily("searoom_runs_attended", "Runs that this server has under way.", self.driving)
+        yield GaugeMetricFamily("searoom_active_runs", "Runs that this server has under way.", self.driving)
         for column, (name, meaning) in enumerate(_TOTALS.items(), 2):
             family = GaugeMetricFamily(f"searoom_{name}", meaning, labels=("agent", "status"))
             for row in self.totals:

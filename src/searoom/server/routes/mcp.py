@@ -11,11 +11,9 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from searoom import SearoomError
-from searoom.core.decisions import Act
-from searoom.core.events import Decided
-from searoom.core.model import Delta
+from searoom import Act, SearoomError
 from searoom.core.offload import in_thread
+from searoom.events import Decided, Delta
 from searoom.server.conversation import Standing, say, standing
 from searoom.server.driver import follow
 from searoom.server.errors import Refusal, problem
@@ -27,17 +25,17 @@ class Ask(Body):
     message: Words
     thread: Name | None = None
     """From an earlier result, to go on with that conversation or to answer its question."""
-    key: Id | None = None
+    idempotency_key: Id | None = None
     """A call with the key of an earlier one returns that run, and starts no other."""
 
 
 class Check(Body):
-    run: Id
+    run_id: Id
 
 
 class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        caller = visit(Request(scope))
+        caller = await visit(Request(scope))
         agent = caller.agent(scope["path_params"]["agent"])
         # The library takes over a second to import, which start-up and other requests are spared.
         managers = await in_thread(lambda: import_module("mcp.server.streamable_http_manager"))
@@ -47,7 +45,7 @@ class _Endpoint:
         manager = managers.StreamableHTTPSessionManager(
             Server(agent.name, version=agent.version, on_list_tools=tools.list, on_call_tool=tools.call),
             stateless=True,
-            max_request_body_size=caller.server.door.max_body,
+            max_request_body_size=caller.service.door.max_body,
         )
         async with manager.run():
             await manager.handle_request(scope, receive, send)
@@ -69,7 +67,7 @@ class _Tools:
             output_schema=Standing.model_json_schema(),
         )
         check = Tool(
-            name="check_run",
+            name="get_run",
             description="See how a run that was waiting stands now, and get its answer if it has one.",
             input_schema=Check.model_json_schema(),
             output_schema=Standing.model_json_schema(),
@@ -85,7 +83,7 @@ class _Tools:
         except (SearoomError, RequestValidationError) as error:
             return CallToolResult(content=[TextContent(text=problem(error).error.message)], is_error=True)
         # Some clients show a model only the text, and it needs these to go on.
-        handle = f"status: {ended.status}, thread: {ended.thread}, run: {ended.run}"
+        handle = f"status: {ended.status}, thread: {ended.thread}, run_id: {ended.run_id}"
         return CallToolResult(
             content=[TextContent(text=ended.text), TextContent(text=handle)],
             structured_content=ended.model_dump(mode="json"),
@@ -94,16 +92,17 @@ class _Tools:
 
     async def _call(self, name: str, arguments: dict[str, Any], report: Any) -> Standing:
         caller = self.caller
-        if name not in (self.ask, "check_run"):
-            raise Refusal(404, f'There is no tool "{name}". Use {self.ask} or check_run.')
+        if name not in (self.ask, "get_run"):
+            raise Refusal(404, f'There is no tool "{name}". Use {self.ask} or get_run.')
         try:
             asked = (Ask if name == self.ask else Check).model_validate(arguments)
         except ValidationError as error:
             raise RequestValidationError(error.errors()) from None
         if isinstance(asked, Ask):
-            run_id, items = await say(caller, self.agent, asked.message, asked.thread, asked.key)
+            run_id, items = await say(caller, self.agent, asked.message, asked.thread, asked.idempotency_key)
         else:
-            run_id, items = asked.run, follow(caller.runtime, asked.run, (await caller.state(asked.run)).seq)
+            run_id = asked.run_id
+            items = follow(caller.runtime, run_id, (await caller.state(run_id)).seq)
         count = 0
         async for item in items:
             match item:

@@ -1,21 +1,21 @@
-"""Objectives, which are for operators and their owners; the events that they listen for; and the audit."""
+"""Objectives, which are for operators and their owners, and the events that they listen for."""
 
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Header
 
-from searoom.core.errors import Forbidden, NotFound
-from searoom.objectives import Audit, Progress, audit
+from searoom import NotFound
+from searoom.objectives import Progress
 from searoom.server.errors import Refusal
-from searoom.server.shapes import Body, Id, Shape, Text, Value
-from searoom.server.visit import Caller, Operator
+from searoom.server.shapes import Body, Id, Reason, Shape, Value
+from searoom.server.visit import Caller
 
 router = APIRouter(prefix="/api", tags=["objectives"])
 SENDER = "events"
 """The role for a webhook's token, which should be able to do nothing else to objectives."""
 
 
-class Happening(Body):
+class Event(Body):
     name: Id
     data: Value = None
     id: Id | int | None = None
@@ -29,37 +29,28 @@ class Queued(Shape):
     """The ids that the runs will have. Empty for a repeat."""
 
 
-class Why(Body):
-    reason: Text = ""
-
-
-@router.get("/audit/{agent:path}")
-async def get_audit(caller: Operator, agent: Id) -> Audit:
-    """Where an agent's agency lives, with its objective if it has one, on the evidence of its latest runs."""
-    pursued = {objective.agent.name: objective for objective in caller.server.pursued.values()}
-    return await audit(pursued.get(agent) or caller.agent(agent), caller.runtime)
-
-
 @router.post("/events", status_code=202)
-async def send_event(caller: Caller, event: Happening) -> Queued:
-    if not caller.operator and SENDER not in caller.user.roles:
-        raise Forbidden(f'This needs the role "{SENDER}" or "operator".')
-    return Queued(runs=await caller.server.objectives.send(event.name, event.data, id=event.id, to=event.to))
+async def send_event(caller: Caller, event: Event) -> Queued:
+    """Store an event for the objectives that listen for it. For the roles `events` and `operator`."""
+    caller.needs_role(SENDER)
+    return Queued(runs=await caller.service.objectives.send(event.name, event.data, id=event.id, to=event.to))
 
 
 @router.get("/objectives")
 async def list_objectives(caller: Caller) -> list[Progress]:
+    """List the objectives that you own. An operator gets all of them."""
     return [
         each
-        for each in await caller.server.objectives.all()
+        for each in await caller.service.objectives.all()
         if caller.operator or each.owner == caller.user.id
     ]
 
 
 @router.get("/objectives/{name}")
 async def get_objective(caller: Caller, name: Id) -> Progress:
+    """Get an objective: its measure, its budget, its latest runs and its state."""
     try:
-        found = await caller.server.objectives.get(name)
+        found = await caller.service.objectives.get(name)
     except NotFound:
         found = None  # Its message names the others.
     if found and (caller.operator or found.owner == caller.user.id):
@@ -73,14 +64,15 @@ async def fire_objective(
 ) -> Queued:
     """Ask for one run now, within the budget."""
     await get_objective(caller, name)
-    return Queued(runs=[await caller.server.objectives.fire(name, by=caller.user, id=idempotency_key)])
+    return Queued(runs=[await caller.service.objectives.fire(name, by=caller.user, id=idempotency_key)])
 
 
 @router.post("/objectives/{name}/{action}")
 async def change_objective(
-    caller: Caller, name: Id, action: Literal["pause", "resume", "stop"], body: Why | None = None
+    caller: Caller, name: Id, action: Literal["pause", "resume", "stop"], body: Reason | None = None
 ) -> Progress:
+    """Pause, resume or stop an objective."""
     await get_objective(caller, name)
-    change = getattr(caller.server.objectives, action)
+    change = getattr(caller.service.objectives, action)
     progress: Progress = await change(name, by=caller.user, reason=body.reason if body else "")
     return progress

@@ -2,12 +2,10 @@
 
 from typing import Annotated, Literal
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from pydantic import Field
 
-from searoom.learning import Playbook
-from searoom.learning.playbook import Point, Standing
-from searoom.learning.shelf import Version
+from searoom.learning import Playbook, Point, Standing, Version
 from searoom.server.errors import Refusal
 from searoom.server.shapes import Body, Id, Shape, Text
 from searoom.server.visit import Caller, Visit
@@ -23,13 +21,7 @@ class PlaybookView(Shape):
     curve: list[Point]
 
 
-class Contents(Shape):
-    lines: list[str]
-    diff: list[str]
-    """Against its parent, each with `+` or `-`."""
-
-
-class Change(Body):
+class PlaybookChange(Body):
     version: Number | None = None
     """The candidate that is meant, or the version to roll back to or to pin."""
     reason: Annotated[Text, Field(max_length=1000)] = ""
@@ -40,7 +32,7 @@ async def _visible(caller: Visit) -> dict[str, Playbook]:
     return {b.agent: b for b in books if caller.operator or (await b.standing()).owner == caller.user.id}
 
 
-async def _find(caller: Visit, agent: str) -> Playbook:
+async def find_playbook(caller: Visit, agent: str) -> Playbook:
     if (book := (await _visible(caller)).get(agent)) is None:
         raise Refusal(404, f'There is no playbook for "{agent}" that you can see.', "agent")
     return book
@@ -57,18 +49,14 @@ async def _view(book: Playbook) -> PlaybookView:
 
 @router.get("")
 async def list_playbooks(caller: Caller) -> list[PlaybookView]:
+    """List the playbooks that you own. An operator gets all of them."""
     return [await _view(book) for book in (await _visible(caller)).values()]
-
-
-@router.get("/{agent:path}/contents")
-async def get_contents(caller: Caller, agent: Id, version: Annotated[Number, Query()]) -> Contents:
-    book = await _find(caller, agent)
-    return Contents(lines=await book.show(version), diff=await book.diff(version))
 
 
 @router.get("/{agent:path}")
 async def get_playbook(caller: Caller, agent: Id) -> PlaybookView:
-    return await _view(await _find(caller, agent))
+    """Get an agent's playbook, with its versions and its learning curve."""
+    return await _view(await find_playbook(caller, agent))
 
 
 @router.post("/{agent:path}/{action}")
@@ -76,9 +64,10 @@ async def change_playbook(
     caller: Caller,
     agent: Id,
     action: Literal["approve", "reject", "rollback", "pin", "unpin"],
-    body: Change | None = None,
+    body: PlaybookChange | None = None,
 ) -> PlaybookView:
-    book, change, by = await _find(caller, agent), body or Change(), caller.user
+    """Approve or reject the candidate, roll back, pin or unpin."""
+    book, change, by = await find_playbook(caller, agent), body or PlaybookChange(), caller.user
     match action:
         case "approve" | "pin":
             await getattr(book, action)(change.version, by=by)

@@ -3,7 +3,7 @@
 from fastapi import APIRouter
 
 from searoom import Resolution
-from searoom.server.shapes import Body, Id, Object, RequestView, Text, Value, Words
+from searoom.server.shapes import Body, Id, Object, Reason, RequestView, Value, Words
 from searoom.server.visit import Caller, Visit
 
 router = APIRouter(prefix="/api/requests", tags=["requests"])
@@ -14,12 +14,10 @@ class Approve(Body):
     """Changes to some of the call's arguments. The call is then validated and checked again."""
 
 
-class Reject(Body):
-    reason: Text = ""
-
-
-class Reply(Body):
+class Answer(Body):
     text: Words
+    hand_back: bool = True
+    """If not, only reply in an escalated conversation, and keep it."""
 
 
 class Settle(Body):
@@ -29,32 +27,28 @@ class Settle(Body):
 
 @router.get("")
 async def list_requests(caller: Caller) -> list[RequestView]:
-    """The open requests that you may decide, the oldest first. An operator gets all of them."""
+    """List the open requests that you may decide, the oldest first. An operator gets all of them."""
     return await caller.requests()
 
 
 @router.post("/{request_id:path}/approve")
 async def approve(caller: Caller, request_id: Id, body: Approve | None = None) -> RequestView:
-    return await _decide(
-        caller, request_id, Resolution("approve", caller.user, args=body.args if body else None)
-    )
+    """Approve one call, with exactly the arguments shown or edited."""
+    word = Resolution("approve", caller.user, args=body.args if body else None)
+    return await _decide(caller, request_id, word)
 
 
 @router.post("/{request_id:path}/reject")
-async def reject(caller: Caller, request_id: Id, body: Reject | None = None) -> RequestView:
+async def reject(caller: Caller, request_id: Id, body: Reason | None = None) -> RequestView:
+    """Turn a request down. The agent reads the reason."""
     return await _decide(caller, request_id, Resolution("reject", caller.user, body.reason if body else ""))
 
 
 @router.post("/{request_id:path}/answer")
-async def answer(caller: Caller, request_id: Id, body: Reply) -> RequestView:
-    """Answer a question, or hand an escalated conversation back."""
-    return await _decide(caller, request_id, Resolution("answer", caller.user, body.text))
-
-
-@router.post("/{request_id:path}/reply")
-async def reply(caller: Caller, request_id: Id, body: Reply) -> RequestView:
-    """Speak in an escalated conversation, and keep it."""
-    return await _decide(caller, request_id, Resolution("reply", caller.user, body.text))
+async def answer(caller: Caller, request_id: Id, body: Answer) -> RequestView:
+    """Answer a question or an escalation."""
+    word = Resolution("answer" if body.hand_back else "reply", caller.user, body.text)
+    return await _decide(caller, request_id, word)
 
 
 @router.post("/{request_id:path}/settle")

@@ -119,7 +119,7 @@ function composer(send, edited) {
   return form(submit, h("div.inline", text, h("button.primary", "Send")));
 }
 
-function turn({ role, run, by, text, at }) {
+function turn({ role, run_id: run, by, text, at }) {
   const why = role === "agent" && h("a", { href: to(["runs", run]) }, "See the steps");
   return h(`div.turn.${role}`, h(`p.bubble.prose.${role}`, text), role !== "user" && meta(by, time(at), why));
 }

@@ -71,7 +71,13 @@ function header({ run, entries }, me, mine, refresh) {
     "div",
     heading(
       shorten(run.message, TITLE),
-      meta(pill(run.status), run.dry_run && "dry run", `${run.agent} for ${run.user}`, time(run.created)),
+      meta(
+        pill(run.status),
+        run.dry_run && "dry run",
+        `${run.agent} for ${run.user}`,
+        run.labels.objective?.trigger,
+        time(run.created),
+      ),
       run.user === me.id && !run.parent && h("a.button", { href: to(["chat", run.thread]) }, "Open in chat"),
       mine && run.status === "failed" && button("Try again", () => act("resume")),
       mine &&

@@ -4,7 +4,7 @@ import { label, money, number } from "../format.js";
 import { button, empty, heading, loading, pill, row, select, table, time } from "../widgets.js";
 
 const STATUSES = ["running", "waiting", "done", "failed", "cancelled"];
-const FILTERS = ["q", "status", "agent", "user", "thread"];
+const FILTERS = ["text", "status", "agent", "user", "thread"];
 
 export default async function runs({ me, query, signal, watch }) {
   const names = new Set(
@@ -75,7 +75,7 @@ export default async function runs({ me, query, signal, watch }) {
   const bar = h(
     "form.filters",
     { role: "search", oninput, onsubmit: (event) => event.preventDefault() },
-    box("q", "Search runs", { type: "search" }),
+    box("text", "Search runs", { type: "search" }),
     select(
       { name: "status", "aria-label": "Status" },
       [["", "Any status"], ...STATUSES.map((each) => [each, label(each)])],
@@ -101,8 +101,10 @@ export default async function runs({ me, query, signal, watch }) {
 
 function line(run) {
   const link = h("a.whole", { href: to(["runs", run.id]) }, run.message || run.id);
+  // An objective's runs all have its goal as their message. Their ids say what started each.
+  const named = run.id.includes(".") && !run.id.startsWith("k.");
   return row(
-    link,
+    named ? [h("code.tag", run.id), " ", link] : link,
     pill(run.status),
     run.agent,
     run.user,

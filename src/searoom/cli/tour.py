@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 from contextlib import suppress
-from typing import Any
 
-from searoom import Agent, Policy, Runtime, User
-from searoom.core.errors import NotFound
+from searoom import NotFound, Policy, Runtime, User
 from searoom.core.people import OPERATOR
+from searoom.core.store import Journal
 from searoom.examples import DEMOS, incidents
 from searoom.examples.incidents.simulation import Month, faults
-from searoom.objectives import Objective, Objectives
-from searoom.server.app import Server
+from searoom.objectives import Objectives
+from searoom.server.app import Server, service_of
 
 GUIDE = User("you", [OPERATOR, "finance"])
 _REFUNDS = {
@@ -34,22 +33,22 @@ _CLAIMS = (
 """Each with how many of its requests have been decided."""
 
 
-def build(model: str | None) -> tuple[list[Agent[Any]], list[Objective]]:
+def server(store: Journal | str, model: str | None = None) -> Server:
+    """It stands by until `play` is through, or it would take the simulation's runs over."""
     watch = incidents.objective(model)
     warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy([_REFUNDS]))
-    return [DEMOS["cards"].build(model, {}), warranty, watch.agent], [watch]
+    made = Server([DEMOS["cards"].build(model, {}), warranty, watch.agent], store, objectives=[watch])
+    service_of(made).keeper.standing_by = True
+    return made
 
 
 async def play(server: Server, days: int = 10) -> None:
-    """Make the runs while the server shows them. It must be standing by, or it would take them over.
-
-    `days` is how much of the incidents demo is simulated.
-    """
+    """Make the runs while the server shows them. `days` is how much of the incidents demo is simulated."""
     runtime = server.runtime
     if "incidents" not in {each.name for each in await Objectives(runtime).all()}:
         await _simulate(runtime, days)
     await _converse(runtime)
-    server.standing_by = False
+    service_of(server).keeper.standing_by = False
 
 
 async def _simulate(runtime: Runtime, days: int) -> None:
