@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from searoom.files.blocks import CELLS, Block, legible
 
-_BULLET = r"[•◦▪■●‣∙·*–\ue000-\uf8ff\ufffd-]"
+_BULLET = r"[•◦▪■●‣∙·*–\ufffd-]"
 _MARKER = re.compile(rf"(?:{_BULLET}|\d+(?:\.\d+)+\.?|\(?(?:\d{{1,3}}|[a-zA-Z]|[ivxIVX]{{2,5}})[.)])(?=\s)")
 _PAGE_NUMBER = re.compile(r"(?i)[-–\s]*(?:page\s|p\.\s?)?(\d{1,4}|[ivx]{1,5})(?:\s?(?:of|/)\s?\d+)?[-–\s]*")
 _ENDED = re.compile(r"""(?:[.:;!?。]["'”’)]*|; (?:and|or))$""")
@@ -75,7 +75,10 @@ def _repeats(line: Line) -> list[tuple[str, int]]:
         for found in re.finditer(r"\d{1,6}", text)
         if not line.bold and not _MARKER.match(text)
     )
-    return [(each, height) for each in (text, *counted)]
+    # A book's running head changes with the chapter, and has the page's number at one end.
+    ends = (text.partition("\t")[0], text.rpartition("\t")[2]) if "\t" in text else ()
+    folios = (f"\0{int(end) - line.page}" for end in ends if end.isdecimal() and line.page > 1)
+    return [(each, height) for each in (text, *counted, *folios)]
 
 
 def _body_size(lines: list[Line]) -> float:
@@ -95,6 +98,8 @@ def paragraphs(lines: list[Line]) -> list[Block]:
     for above, line in pairwise(lines):
         if _continues(groups[-1], line, leading, _edge(above, on_page[above.page])):
             groups[-1].append(line)
+        elif _is_next_cell(groups[-1], line):
+            groups[-1].append(replace(line, text=f"\t{line.text}"))
         else:
             groups.append([line])
     words = set(re.findall(r"\w+(?:-\w+)*", legible(" ".join(line.text for line in lines)).lower()))
@@ -132,6 +137,13 @@ def _is_row(line: Line) -> bool:
     return "\t" in line.text[marker.end() + 1 if marker else 0 :].lstrip("0123456789")[1:]
 
 
+def _is_next_cell(group: list[Line], line: Line) -> bool:
+    """After a cell that wraps, the row goes on to its right, back at the top."""
+    first, above = group[0], group[-1]
+    level = above.base < line.base < first.base + first.size / 2
+    return line.page == first.page and len(group) < 12 and level and line.left > above.right
+
+
 def _continues(group: list[Line], line: Line, leading: float, edge: float) -> bool:
     above = group[-1]
     if line.turn != above.turn or abs(line.size - above.size) > 0.6 or _is_row(line):
@@ -139,7 +151,7 @@ def _continues(group: list[Line], line: Line, leading: float, edge: float) -> bo
     step, ended = above.base - line.base, bool(_ENDED.search(above.text))
     flows = line.page != above.page or step < 0
     runs_on = not ended and line.text[0].islower() and not _MARKER.match(line.text)
-    if _is_row(group[0]):
+    if _is_row(group[0]) or any(each.text[0] == "\t" for each in group[-12:]):
         return not flows and step < above.size * (leading + 0.25) and line.left > group[0].left + line.size
     # A line that had room for the next word was ended on purpose.
     word = (line.right - line.left) / len(line.text) * (len(line.text.split()[0]) + 1)
@@ -162,14 +174,15 @@ def _joined(group: list[Line], words: set[str]) -> str:
     for line in group:
         text = line.text
         if not parts and (marker := _MARKER.match(text) or re.match(r"\d+(?=\t)", text)):
-            label = "•" if re.fullmatch(r"[\ue000-\uf8ff\ufffd]", marker[0]) else marker[0]
+            label = "•" if marker[0] == "\ufffd" else marker[0]
             text = f"{label} {text[marker.end() :].lstrip()}"
-        text = text.replace("\t", CELLS if _is_row(group[0]) else " ")
-        if parts and (broken := re.search(r"(\w{1,40})[-‐\xad]$", parts[-1][-41:])):
+        text = text.replace("\t", CELLS if _is_row(group[0]) or text[0] == "\t" else " ")
+        wraps = parts and not text.startswith(CELLS)
+        if wraps and (broken := re.search(r"(\w{1,40})[-‐\xad]$", parts[-1][-41:])):
             head, tail = legible(broken[1]), legible(re.split(r"\W", text)[0])
             if parts[-1].endswith("\xad") or _is_one_word(head, tail, words):
                 parts[-1] = parts[-1][:-1]
-        elif parts:
+        elif wraps:
             parts.append(" ")
         parts.append(text)
     return "".join(parts)

@@ -27,7 +27,6 @@ _REFUSALS = {
     "unpacked": f"the PDF is too large: over {MAX_UNPACKED_BYTES:,} bytes unpacked. Split it.",
     "work": f"the PDF is too large: it takes over {MAX_SECONDS} seconds or 1 GB to read. Split it.",
 }
-_UNMAPPED = re.compile(r"[\x00-\x08\x0e-\x1f\ufffd\ue000-\uf8ff]")
 
 
 def pdf_blocks(data: bytes) -> list[Block]:
@@ -91,10 +90,10 @@ def _is_scanned(page: Page, body: list[Line]) -> bool:
 
 
 def _is_garbled(page: Page) -> bool:
-    """A symbol font's bullets and ticks have no letters either, but they stand alone."""
-    words = [word for line in page.lines for word in line.text.split()]
-    lost = sum(len(_UNMAPPED.findall(word)) > 2 for word in words)
-    return lost > 0 or sum(bool(_UNMAPPED.search(word)) for word in words if len(word) > 1) > len(words) / 10
+    """Bullets, ticks and the brackets of a formula have no letters either. They stay, as U+FFFD."""
+    text = " ".join(line.text for line in page.lines)
+    lost = text.count("\ufffd")
+    return lost > max(3, len(text) / 10) or len(re.findall(r"\ufffd{5,}", text)) > 2
 
 
 def _pages(numbers: list[int]) -> str:

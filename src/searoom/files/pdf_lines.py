@@ -10,6 +10,7 @@ from __future__ import annotations
 import io
 import json
 import logging
+import re
 import sys
 import zlib
 from collections import Counter
@@ -27,6 +28,8 @@ from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
 from pdfminer.utils import decode_text
+
+_NO_LETTER = re.compile(r"[\x00-\x1f\ue000-\uf8ff]")
 
 
 class Refused(BaseException):
@@ -123,6 +126,7 @@ def _lines(chars: list[LTChar]) -> Iterator[dict[str, Any]]:
         if not (text := char.get_text()).strip():
             spaces += len(text)
             continue
+        text = _NO_LETTER.sub("\ufffd", text)
         glyph = Glyph(text, *_box(char), "bold" in str(char.fontname).lower(), spaces)
         spot = text, round(glyph.left * 2), round(glyph.base * 2)
         if spot in drawn and glyph.right - glyph.left > 0.5:

@@ -27,7 +27,10 @@ _JSON = re.compile(_BETWEEN.pattern + r"""(?:\{\s*(?:["'}]|\w+\s*:)|\[\s*(?:[]{[
 
 
 class Row(dict[str, Any]):
-    """The cells of one row, by heading. From CSV each is text, and a missing one is `""`. Made by `read_table`."""
+    """The cells of one row, by heading. Made by `read_table`.
+
+    From CSV each is text, and a missing one is `""`. From JSON they keep their types.
+    """
 
     place: str
     """Where it is in the file, for an error: `line 4`, or `item 3` in a JSON list."""
