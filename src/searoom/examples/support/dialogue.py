@@ -65,6 +65,8 @@ class Dialogue:
         self.request = self.flow.goal = request
         if request == "help" or (request == "hello" and not reading.credentials(self.text)):
             return HELP
+        if request == "yes":
+            return f"{UNCHANGED} If a change is waiting, confirm it by approving its request."
         if request == "person":
             return await self.write("transfer_to_human_agents", summary=self.text)
         if request == "recommend":
@@ -124,7 +126,9 @@ class Dialogue:
             on_file = of_order and re.search(r"\bto my (default|home) address", text, re.I)
             return me.address.model_dump(include={*reading.ADDRESS.groupindex}) if on_file else None
 
-        of_order = reading.ORDER_ID.search(self.text) or re.search(r"\b(order|ship|deliver)", self.text, re.I)
+        of_order = reading.order_ids(self.text, me.orders) or re.search(
+            r"\b(order|ship|deliver)", self.text, re.I
+        )
         order = await self.order(me, "redirected", "pending") if of_order else None
         question = "What is the new address? Write it like this: 12 Quay Road, Unit 3, Astoria, OR 97103"
         address = read(self.text) or await self.ask(question, read)
@@ -143,7 +147,7 @@ class Dialogue:
         )
 
     async def recommend(self) -> str:
-        query, most = reading.EMAIL.sub("", self.text), reading.budget(self.text)
+        query, most = reading.search(self.text)
         if found := await self.flow.call("recommend_items", query=query, max_price=most):
             return "\n- ".join(["These are in stock:", *(str(Item.model_validate(each)) for each in found)])
         products = await self.flow.call("list_all_product_types")
@@ -172,15 +176,13 @@ class Dialogue:
 
     async def orders(self, me: Customer) -> list[Order]:
         """Those that the customer named by id, or else their latest."""
-        own = {key.lstrip("#").casefold(): key for key in me.orders}
-        said = [own.get(each.lstrip("#").casefold(), each) for each in reading.ORDER_ID.findall(self.text)]
-        ids = dict.fromkeys(said or me.orders[-LATEST:])
+        ids = reading.order_ids(self.text, me.orders)[:LATEST] or me.orders[-LATEST:]
         found = await self.flow.gather(*(self.flow.call("get_order_details", order_id=key) for key in ids))
         return [Order.model_validate(each) for each in found]
 
     async def order(self, me: Customer, verb: str, *statuses: str) -> Order:
         orders = await self.orders(me)
-        if not reading.ORDER_ID.search(self.text):
+        if not reading.order_ids(self.text, me.orders):
             owners = [order for order in orders for _ in order.items]
             places = reading.named(self.text, [item.name for order in orders for item in order.items])
             orders = [*{owners[place].order_id: owners[place] for place in places}.values()] or orders
@@ -262,7 +264,7 @@ class Dialogue:
             other = {*reading.requests(reply)} - {self.request}
             if "person" not in other and (found := read(reply)):
                 return found
-            if other - {"orders", "profile"}:
+            if other - {"orders", "profile", "yes"}:
                 raise Switch(reply)
         raise Stop(f'I could not follow that. {UNCHANGED} Say "talk to a person" to reach our staff.')
 
@@ -282,6 +284,5 @@ def _methods(me: Customer) -> dict[str, str]:
 
 
 def _described(order: Order) -> str:
-    parcels = (order.model_extra or {}).get("fulfillments") or ()
-    tracking = [f"Tracking: {code}" for each in parcels for code in each.get("tracking_id", ())]
+    tracking = [f"Tracking: {code}" for each in order.fulfillments for code in each.tracking_id]
     return "\n- ".join([f"Order {order.order_id}: {order.status}", *map(str, order.items), *tracking])

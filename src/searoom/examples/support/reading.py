@@ -24,6 +24,7 @@ _WRITES = {
 }
 _OTHERS = {
     "person": r"\b(human|representative|manager|staff)\b|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
+    "yes": r"^\W*(yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
     "help": r"^help\W*$|\bwhat can you do\b",
     "return": r"\brefund\b|\bmoney back\b",
     "recommend": r"\b(recommend|suggest|looking for|do you (sell|have|stock))",
@@ -48,8 +49,17 @@ def requests(text: str) -> list[str]:
 
 def is_plain(text: str) -> bool:
     """Whether patterns are likely to get all of it: one short request, with no conditions."""
-    simple = len(text) < 250 and len(ORDER_ID.findall(text)) < 2 and not _INVOLVED.search(text.lower())
-    return simple and len(requests(text)) == 1
+    simple = len(text) < 250 and len(order_ids(text)) < 2 and not _INVOLVED.search(text.lower())
+    return simple and len(found := requests(text)) == 1 and found != ["yes"]
+
+
+def order_ids(text: str, own: Sequence[str] = ()) -> list[str]:
+    """Each id in the text, spelt as in `own` if it is one of those, whatever its case and its "#"."""
+    spelling = {key.lstrip("#").casefold(): key for key in own}
+    text = ADDRESS.sub("", EMAIL.sub("", text))
+    tokens = (each for each in re.findall(r"[^\W\d][\w-]*\d\b", text) if each.casefold() in spelling)
+    said = [*tokens, *ORDER_ID.findall(text)]
+    return [*dict.fromkeys(spelling.get(each.lstrip("#").casefold(), each) for each in said)]
 
 
 def gives_up(text: str) -> bool:
@@ -80,9 +90,11 @@ def reason(text: str) -> str | None:
     return "no longer needed" if re.search(unwanted, text, re.I) else None
 
 
-def budget(text: str) -> float | None:
+def search(text: str) -> tuple[str, float | None]:
+    """What the customer is looking for, and the most that it may cost."""
+    text = EMAIL.sub("", text)
     found = re.search(r"(?:under|below|up to|less than|at most) \$?(\d[\d,]{0,12}(?:\.\d+)?)", text, re.I)
-    return float(found[1].replace(",", "")) if found else None
+    return (text.replace(found[0], ""), float(found[1].replace(",", ""))) if found else (text, None)
 
 
 def words(text: str) -> set[str]:

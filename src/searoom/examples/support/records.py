@@ -24,10 +24,10 @@ def dollars(amount: float) -> str:
 
 
 class Row(BaseModel):
-    """Fields of the user's own are kept, and shown to their customer with the rest."""
+    """Other fields are dropped, so that a staff note or a password in an export reaches no prompt."""
 
     model_config = ConfigDict(
-        frozen=True, extra="allow", coerce_numbers_to_str=True, str_strip_whitespace=True
+        frozen=True, extra="ignore", coerce_numbers_to_str=True, str_strip_whitespace=True
     )
 
     def but(self, **changes: Any) -> Self:
@@ -103,6 +103,11 @@ class Payment(Row):
     payment_method_id: str
 
 
+class Parcel(Row):
+    tracking_id: list[str] = []
+    item_ids: list[str] = []
+
+
 class Order(Row):
     order_id: str
     user_id: str
@@ -110,6 +115,14 @@ class Order(Row):
     address: Address
     items: list[Item] = Field(min_length=1)
     payment_history: list[Payment]
+    fulfillments: list[Parcel] = []
+    cancel_reason: str | None = None
+    return_items: list[str] | None = None
+    return_payment_method_id: str | None = None
+    exchange_items: list[str] | None = None
+    exchange_new_items: list[str] | None = None
+    exchange_payment_method_id: str | None = None
+    exchange_price_difference: float | None = None
 
     @property
     def paid(self) -> dict[str, float]:

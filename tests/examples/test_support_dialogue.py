@@ -1,0 +1,129 @@
+"""The desk with no model, and as it is used from the command line."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from searoom import Runtime, User
+from searoom.examples.support import Database, Shop, build, show
+from searoom.examples.support.dialogue import HELP
+from searoom.examples.support.reading import order_ids
+from searoom.examples.support.records import SAMPLE
+from searoom.testing import ScriptedModel
+
+ANN = User("ann")
+
+
+async def converse(message, *replies, model=None):
+    """The run once the replies are used up."""
+    async with Runtime("memory://") as runtime:
+        run = await runtime.run(build(model, shop=Shop(Database.load())), message, user=ANN)
+        for reply in replies:
+            assert run.pending[0].kind == "question", run.explain()
+            await runtime.answer(run.pending[0].id, reply, by=ANN)
+            run = await runtime.resume(run.id)
+        return run
+
+
+@pytest.mark.parametrize(
+    ("said", "shown"),
+    [
+        (["Cancel an order", "marit tidewell", "04001", "2", "mistake"], "#S1003 (ordered by mistake)"),
+        (["Cancel the kayak", "nobody@example.com", "Marit@Example.com", "no longer"], "$1,240.00 to Visa"),
+        (["I'm Osei Brackwater, zip 97002. Return order s1005", "1 and 2"], "Refund $191.00 to Mastercard"),
+        (["Send back everything. osei@example.com"], "Refund $191.00"),
+        (["Change my boots to mesh, osei@example.com", "9 mesh"], "Refund $13.50 to PayPal"),
+        (["Swap both items of #S1001, marit@example.com", "yellow", "grey"], "Charge $20.00 to Visa"),
+        (["Swap the yellow jacket for a large, marit@example.com"], "→ Deck Jacket (navy, L)"),
+        (
+            ["Change the payment on my order", "osei@example.com", "mastercard"],
+            "Charge $120.00 to Mastercard",
+        ),
+        (["I've moved", "ines@example.com", "1 Pier St, Apt 4, Fort Kelp, TX 76001"], "Apt 4, Fort Kelp, TX"),
+        (["Don't cancel order S1007, ship it to 1 Pier St, Kelp, WA 98001. ines@example.com"], "To: 1 Pier"),
+        (["Cancel or return something, osei@example.com", "return", "lantern"], "Refund $42.00"),
+        (["Cancel my order, osei@example.com", "Actually, return the lantern"], "Refund $42.00"),
+    ],
+)
+async def test_it_asks_for_what_is_missing_and_ends_at_a_preview(said, shown):
+    run = await converse(*said)
+    assert [each.kind for each in run.pending] == ["approval"], run.explain()
+    assert shown in run.pending[0].preview
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"),
+    [
+        (["What is the capital of Peru?"], HELP),
+        (["yes"], "approving its request"),
+        (["cancel " * 1000], "under 2,000 characters"),
+        (["Cancel my order", "never mind"], "Nothing was changed"),
+        (["Cancel my order", "?", "??", "???"], "I could not follow"),
+        (["Where is my order?", *(f"x{n}@example.com" for n in range(6))], "too many tries"),
+        (["Cancel #S1006, osei@example.com"], "its status is processed"),
+        (["Cancel #S1002, osei@example.com"], "no order with that id"),
+        (["Recommend a dry bag under $30"], "stock:\n- Dry Bag (10 litre, orange), $19.00\n- Dry Bag (30"),
+        (["Do you sell a grey plotter under $100?"], "I found nothing in stock"),
+    ],
+)
+async def test_what_cannot_be_done_ends_in_an_answer(said, answer):
+    run = await converse(*said)
+    assert run.status == "done" and answer in run.output
+
+
+@pytest.mark.parametrize(
+    ("text", "ids"),
+    [
+        ("I'm jo.li1234@example.com", []),
+        ("Send s1004 to 9 Jetty Way, Apt #12, Kelp Bay, WA 98004", ["#S1004"]),
+        ("web-7 and #S1004 and #Z99", ["WEB-7", "#S1004", "#Z99"]),
+    ],
+)
+def test_an_order_id_is_told_from_an_email_and_a_flat(text, ids):
+    assert order_ids(text, ["#S1004", "WEB-7"]) == ids
+
+
+async def test_a_person_can_be_asked_for_at_any_question():
+    run = await converse("Cancel my order", "Let me talk to a human")
+    assert run.pending[0].kind == "escalation"
+
+
+async def test_a_model_reads_what_patterns_cannot_and_is_not_asked_what_they_can():
+    model = ScriptedModel([{"wants": "cancel"}])
+    run = await converse("I've gone off the lantern. marit@example.com", "mistake", model=model)
+    assert run.pending[0].args["order_id"] == "#S1003" and run.usage.model_calls == 1
+    assert (await converse("Show my orders, marit@example.com", model=model)).usage.model_calls == 0
+
+
+async def test_the_visit_goes_the_same_way_twice_and_replays(sqlite_url):
+    async with Runtime(sqlite_url) as runtime:
+        for _ in range(2):
+            last, figures = await show(runtime, lambda line: None, dict)
+            assert (last.status, figures) == ("done", {"changes": 2, "denials": 2})
+    async with Runtime(sqlite_url, [build(shop=Shop(Database.load()))]) as runtime:
+        assert [await runtime.replay(each.id) for each in await runtime.runs()] == [None] * 8
+
+
+def searoom(folder, *words):
+    command = [sys.executable, "-m", "searoom", *words]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, stdin=subprocess.DEVNULL)
+
+
+def test_a_change_is_confirmed_in_another_process_and_the_users_file_is_untouched(tmp_path):
+    text = SAMPLE.read_text().replace("#S1003", "#X77777")
+    (tmp_path / "db.json").write_text(text)
+    ask = ("demo", "support", "marit@example.com: cancel #X77777, a mistake", "--db", "db.json", "--json")
+    waiting = searoom(tmp_path, *ask, "--user", "ann")
+    assert waiting.returncode == 3, waiting.stderr
+    approved = searoom(tmp_path, "approve", json.loads(waiting.stdout)["id"] + ":1", "--user", "ann")
+    assert "Refund $42.00 to gift card" in approved.stdout, approved.stderr
+    assert "only while it is pending" in json.loads(searoom(tmp_path, *ask).stdout)["output"]
+    assert (tmp_path / "db.json").read_text() == text
+
+
+def test_a_copy_passes_its_evals(tmp_path):
+    assert searoom(tmp_path, "new", "my", "--from", "support").returncode == 0
+    done = searoom(tmp_path / "my", "eval", "agent.py:agent", "support/evals.yaml")
+    assert done.returncode == 0, done.stdout + done.stderr
