@@ -64,7 +64,7 @@ async def fill(path, stored):
     async with Runtime(path) as runtime:
         await runtime.run(reader(STEPS - 1), "Read it all", run_id="long")
         await runtime.run(reader(1), "Read a page", run_id="short", user=User("NAME"), thread="THREAD")
-        token = await Tokens(runtime.journal).create(User("olga", ["operator"]))
+        token = await Tokens(runtime).create(User("olga", ["operator"]))
     with closing(sqlite3.connect(path)) as db, db:
         db.row_factory = sqlite3.Row
         model = dict(db.execute("SELECT * FROM runs WHERE id = 'short'").fetchone())
@@ -130,7 +130,7 @@ async def measure(url, token, path, runs, pid):
     async with connect() as client:
         assert len((await client.get("/api/runs/long/timeline")).json()["entries"]) == STEPS
         figures = await timed("list", client, "/api/runs", pid)
-        figures |= await timed("search", client, "/api/runs?q=no+such+words", pid)
+        figures |= await timed("search", client, "/api/runs?text=no+such+words", pid)
         figures |= await timed("run", client, "/api/runs/long/timeline", pid)
     began = time.perf_counter()
     streams = await asyncio.gather(*(watch(connect(), number) for number in range(runs)))

@@ -1,6 +1,6 @@
 import pytest
 
-from searoom import Act, Agent, Answer, Policy, Runtime, SearoomError, ToolContext, tool
+from searoom import Act, Agent, Answer, Policy, Runtime, SearoomError, ToolContext, ToolError, tool
 from searoom.testing import FunctionModel, ScriptedModel, call
 
 
@@ -101,3 +101,19 @@ async def test_a_stricter_policy_shows_on_a_call_that_only_another_tool_makes():
     async with Runtime() as rt:
         [difference] = await rt.recheck((await rt.run(agent, "go")).id, agent.replace(policy=strict))
     assert (difference.recorded[:9], difference.today[:8]) == ("allow pay", "deny pay")
+
+
+async def test_a_call_whose_preview_fails_keeps_its_verdict_and_its_facts():
+    def show(amount):
+        raise ToolError("There is no such order.")
+
+    @tool(effect="write", preview=show)
+    def refund(amount: int) -> str:
+        return "refunded"
+
+    policy = Policy([{"id": "large", "ask": "args.amount > cap()"}], facts={"cap": lambda: 1})
+    agent = Agent(ScriptedModel([call("refund", amount=5), "Sorry."]), tools=[refund], policy=policy)
+    async with Runtime() as rt:
+        run = await rt.run(agent, "Refund 5.")
+        assert (run.status, run.calls[0].status, run.calls[0].checked.action) == ("done", "error", "ask")
+        assert await rt.replay(run.id) is None

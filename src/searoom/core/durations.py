@@ -12,14 +12,17 @@ from searoom.core.errors import UsageError
 Duration: TypeAlias = str | float | timedelta
 """Text such as "1h30m" or "7 days", a number of seconds, or a `timedelta`."""
 LONGEST = 1e12
-_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 _SPAN = re.compile(
-    r"(\d+(?:\.\d+)?) *(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?) *"
+    r"(\d+(?:\.\d+)?) *"
+    r"(ms|s(?:ec(?:ond)?s?)?|m(?:in(?:ute)?s?)?|h(?:(?:ou)?rs?)?|d(?:ays?)?|w(?:eeks?)?|y(?:ears?)?) *"
 )
 
 
 def seconds(text: str) -> float:
     """Raises `ValueError`. The period may be negative."""
+    if len(text) <= 50 and re.fullmatch(r"[^HhSs]*\d *M[^a-zA-Z]*", text):
+        raise ValueError(f"{text!r} could be minutes or months. Write minutes as 15m, and a month as 30d")
     text = text.strip().lower()
     if not (spans := text.removeprefix("-")) or len(text) > 50 or _SPAN.sub("", spans):
         raise ValueError(f"{text!r:.50} is not a duration such as 90s, 15m, 1h30m or 7d")

@@ -21,8 +21,11 @@ if TYPE_CHECKING:
     from searoom.core.agent import AgentSpec
 
 NextStep = Callable[[Context], Awaitable[Decision]]
+"""The rest of a step: the middleware inside this one, and then the planner."""
 NextModel = Callable[[ModelRequest], Awaitable[ModelReply]]
+"""The rest of a model call."""
 NextTool = Callable[[Call], Awaitable[Result]]
+"""The rest of a tool call, which ends with validation, the gate and the tool."""
 
 
 class RunHandle(Protocol):

@@ -10,7 +10,6 @@ from typing import Any
 
 from searoom.core.agent import AgentSpec
 from searoom.core.errors import StoreError, UsageError
-from searoom.core.events import TRIAL as TRIAL
 from searoom.core.events import Event
 from searoom.core.model import Delta
 from searoom.core.state import State

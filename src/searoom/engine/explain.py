@@ -132,7 +132,8 @@ class _Tree:
         )
         mark = " (untrusted)" if returned and returned.untrusted else ""
         node = parent.add(f"{record.tool}{mark} → {outcome}")
-        if record.args != record.call.args or record.path.count(".") > 1:
+        changed = any(record.args.get(name) != value for name, value in record.call.args.items())
+        if changed or record.path.count(".") > 1:
             node.add(f"as {signature(record.tool, record.args)}")
         if checked := record.checked:
             reason = f": {checked.reason}" if checked.reason else ""

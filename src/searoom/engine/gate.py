@@ -44,8 +44,8 @@ async def admit(
         if tally.unmet(verdict.needs):
             if not (matter is tally and matter.outcome is None and matter.request.needs == verdict.needs):
                 _withdraw(run, matter)
-                text, shown = verdict.reason or f"{tool.name} needs approval.", await preview()
                 _record(run, record, checked)
+                text, shown = verdict.reason or f"{tool.name} needs approval.", await preview()
                 run.request(
                     record.subject, "approval", text, verdict.needs, tool=tool.name, args=args, preview=shown
                 )

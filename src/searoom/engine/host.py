@@ -24,8 +24,7 @@ from searoom.core.trail import CallRecord
 from searoom.engine.run import ActiveRun
 from searoom.engine.writer import Writer
 from searoom.journal import loading
-from searoom.journal.process import has_live_writer as has_live_writer
-from searoom.journal.process import this_process
+from searoom.journal.process import has_live_writer, this_process
 from searoom.tools.define import reachable
 
 log = logging.getLogger("searoom")

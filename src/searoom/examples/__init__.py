@@ -96,7 +96,12 @@ class Demo:
 DEMOS = {
     demo.name: demo
     for demo in (
-        Demo("support", "serves a shop's customers, within its rules", "Where is my order?"),
+        Demo(
+            "support",
+            "serves a shop's customers, within its rules",
+            "I'm marit@example.com. Where are my orders?",
+            User("visitor"),
+        ),
         Demo(
             "knowledge",
             "answers from a folder of documents, with citations and access control",

@@ -43,7 +43,7 @@ def _stored(value: Any) -> dict[str, Any]:
         stored["is"] = next(name for name, kind in _DECISIONS.items() if isinstance(value, kind))
     for name, default in _defaults(value.__class__):
         item = getattr(value, name)
-        if item is not default and item != default:
+        if item is not default and item != default and (item or default != ()):
             stored[name] = item
     return stored
 

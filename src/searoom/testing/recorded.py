@@ -14,7 +14,7 @@ from searoom.core.errors import UsageError
 from searoom.core.events import Decided, Event, Started
 from searoom.core.store import top_run_id
 from searoom.engine.replay import Difference
-from searoom.files import read_text, within
+from searoom.files.text import read_text, within
 from searoom.journal import codec
 from searoom.journal.memory import MemoryJournal
 from searoom.runtime import Runtime

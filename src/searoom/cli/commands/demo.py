@@ -34,6 +34,8 @@ from searoom.examples import DEMOS, Demo
 
 app = typer.Typer()
 DEFAULT = "cards"
+SCREEN = 45
+"""An explanation of more lines would push the answer out of sight, so it is shown only when asked for."""
 
 
 class _WithOwnFlags(TyperCommand):
@@ -109,14 +111,15 @@ async def demo(
     agent = ready(origin)
     if agent.model is None:
         (view.note if view.live or view.json else say)(
-            "No model: this runs on rules and templates. Add --model for requests that the rules cannot read."
+            "No model: this runs on rules. Add --model to do more."
         )
+    tour = message is None and not origin.options
     if message is None:
-        message, explain = DEMOS[name].message, True
+        message = DEMOS[name].message
         if not view.json:
             say(f"\n› {message}\n")
     ended = await run_once(agent, message, store, view, user=asker, thread=thread, labels=origin.labels)
-    if explain and not view.json:
+    if not view.json and (explain or (tour and ended.explain().count("\n") < SCREEN)):
         say(f"\n{ended.explain()}")
     return report.exit_status(ended)
 

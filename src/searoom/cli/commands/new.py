@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import inspect
 import json
 import shlex
+import textwrap
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -14,6 +16,7 @@ from searoom import examples
 from searoom.cli.options import ModelOption
 from searoom.cli.output import say
 from searoom.core.errors import NotFound, UsageError, suggest
+from searoom.core.people import LOCAL
 from searoom.examples import DEMOS, Demo
 
 app = typer.Typer()
@@ -21,15 +24,19 @@ DEFAULT_MODEL = "anthropic:claude-sonnet-4-5"
 
 _AGENT = """from {name} import build
 
-agent = build({model})
+{options}agent = build({model})
 """
-_TEST = """from {name} import build
+_TEST = """from searoom import User
+
+from {name} import build
 
 
-def test_it_answers_with_no_model():
-    run = build().run_sync({message})
+def test_it_answers_with_no_model(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    user = User({user})
+    run = build().run_sync({message}, user=user, store="runs.db")
     assert run.status in ("done", "waiting")
-    assert run.calls and all(call.ok for call in run.calls)
+    assert run.calls and all(call.ok or call.status is None for call in run.calls)
 """
 _README = """# {title}
 
@@ -63,10 +70,13 @@ def new(
         resolve(model)
     files = _copy(DEMOS[source], model) if source else _starter(model or DEFAULT_MODEL)
     message = DEMOS[source].message if source else "Refund $15 on order 17"
+    user = DEMOS[source].user if source else None
+    asker = "".join([f" --user {user.id}", *(f" --role {role}" for role in user.roles)]) if user else ""
     commands = [
         "python -m pytest",
-        f"searoom run agent.py:agent {shlex.quote(message)}",
-        "searoom chat agent.py:agent",
+        *(f"searoom eval agent.py:agent {name}" for name in files if name.endswith("/evals.yaml")),
+        f"searoom run agent.py:agent {shlex.quote(message)}{asker}",
+        f"searoom chat agent.py:agent{asker}",
     ]
     readme = _README.format(title=folder.resolve().name, commands="\n".join(commands))
     extras = {"README.md": readme.encode(), ".gitignore": b".searoom/\n.venv/\n__pycache__/\n"}
@@ -95,7 +105,20 @@ def _starter(model: str) -> dict[str, bytes]:
 def _copy(demo: Demo, model: str | None) -> dict[str, bytes]:
     root = Path(examples.__file__).parent
     paths = (path for path in sorted((root / demo.name).rglob("*")) if "__pycache__" not in path.parts)
+    takes, user = inspect.signature(demo.module.build).parameters, demo.user or LOCAL
+    options = "".join(
+        textwrap.fill(f"{each.name}=: {each.help}", 100, initial_indent="# ", subsequent_indent="#     ")
+        + "\n"
+        for each in demo.options.values()
+        if each.name in takes
+    )
     return {
-        "agent.py": _AGENT.format(name=demo.name, model=json.dumps(model) if model else "").encode(),
-        "test_agent.py": _TEST.format(name=demo.name, message=json.dumps(demo.message)).encode(),
+        "agent.py": _AGENT.format(
+            name=demo.name,
+            model=json.dumps(model) if model else "",
+            options=options and f"# build also takes:\n{options}",
+        ).encode(),
+        "test_agent.py": _TEST.format(
+            name=demo.name, message=json.dumps(demo.message), user=json.dumps([user.id, user.roles])[1:-1]
+        ).encode(),
     } | {path.relative_to(root).as_posix(): path.read_bytes() for path in paths if path.is_file()}

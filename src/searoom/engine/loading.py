@@ -1,1 +1,0 @@
-from searoom.journal.loading import *  # noqa: F403
