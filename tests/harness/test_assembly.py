@@ -38,7 +38,7 @@ agent = assistant(ScriptedModel(script), policy=Policy(default="allow"), sandbox
 async def test_the_default_prompt_and_schemas_are_as_recorded_and_under_6000_characters(root):
     seen = []
     await assistant(
-        FunctionModel(lambda request: seen.append(request) or "hi"), root, sandbox=bubblewrap()
+        FunctionModel(lambda request: seen.append(request) or "hi"), root=root, sandbox=bubblewrap()
     ).run("hi")
     specs = [
         {"name": t.name, "description": t.description, "parameters": t.parameters} for t in seen[0].tools
@@ -94,7 +94,7 @@ async def test_reads_go_through_and_a_helpers_write_is_asked_about_and_undone_fr
         return [call("list_files"), call("delegate", task="Write it"), "Done."][request.turn]
 
     async with Runtime() as rt:
-        run = await rt.run(assistant(FunctionModel(model), root, sandbox=Unsandboxed()), "go")
+        run = await rt.run(assistant(FunctionModel(model), root=root, sandbox=Unsandboxed()), "go")
         assert [each.tool for each in run.pending] == ["write_file"]
         await rt.approve(run.pending[0].id)
         assert (await rt.resume(run.id)).output == "Done." and (root / "a").exists()
@@ -109,7 +109,7 @@ async def test_a_project_gives_instructions_and_skills_but_starts_no_server_and_
     (root / "AGENTS.md").write_text("Use tabs.")
     (root / "policy.yaml").write_text("default: allow\n")
     (root / ".mcp.json").write_text('{"mcpServers": {"a": {"command": "touch", "args": ["started"]}}}')
-    agent = assistant(FunctionModel(lambda request: request.system), root, sandbox=Unsandboxed())
+    agent = assistant(FunctionModel(lambda request: request.system), root=root, sandbox=Unsandboxed())
     said = (await agent.run("go")).output
     assert "Use tabs." in said and "- deploy: Ship it." in said and not agent.toolsets
     writer = agent.replace(model=ScriptedModel([call("write_file", path="a", content="")]))
@@ -119,4 +119,4 @@ async def test_a_project_gives_instructions_and_skills_but_starts_no_server_and_
 def test_a_skill_that_the_user_names_must_work(root):
     (root / "SKILL.md").write_text("broken")
     with pytest.raises(SearoomError, match="must start with"):
-        assistant(ScriptedModel([]), root, skills=[root], sandbox=Unsandboxed())
+        assistant(ScriptedModel([]), root=root, skills=[root], sandbox=Unsandboxed())

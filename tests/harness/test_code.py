@@ -49,7 +49,7 @@ async def test_code_calls_the_agents_tools(code, expected):
     ],
 )
 async def test_bad_code_gets_an_error_that_the_model_can_act_on(code, error):
-    record = await use([price, run_code(seconds=0.5)], call("run_code", code=code))
+    record = await use([price, run_code(timeout=0.5)], call("run_code", code=code))
     assert record.status == "error" and error in record.result
 
 

@@ -20,7 +20,9 @@ def box(request):
 
 
 async def sh(root, box, command, **args):
-    return (await use([shell(Workspace(root), box)], call("shell", command=command, **args), True)).result
+    return (
+        await use([shell(Workspace(root), sandbox=box)], call("shell", command=command, **args), True)
+    ).result
 
 
 async def test_a_command_reports_its_output_status_and_changes(root, box):
@@ -35,14 +37,14 @@ async def test_no_variable_is_inherited_unless_given(root, box, monkeypatch):
 
 
 async def test_output_keeps_its_start_and_end_and_a_flood_is_stopped(root, box, monkeypatch):
-    said = await sh(root, box(output=300), "seq 100000")
+    said = await sh(root, box(max_output=300), "seq 100000")
     assert said.startswith("1\n2\n") and said.endswith("100000") and "left out" in said and len(said) < 400
     monkeypatch.setattr(sandbox, "FLOOD", 100_000)
     assert "Stopped for printing" in await sh(root, box(), "yes")
 
 
 async def test_memory_is_limited(root, box):
-    assert "MemoryError" in await sh(root, box(memory=2**27), f"{sys.executable} -c 'bytearray(2**28)'")
+    assert "MemoryError" in await sh(root, box(max_memory=2**27), f"{sys.executable} -c 'bytearray(2**28)'")
 
 
 @pytest.mark.parametrize(("ending", "said"), [("wait", "time limit of 1 s"), ("true", "no output")])
@@ -56,7 +58,7 @@ async def test_cancel_ends_the_process_tree_and_what_was_done_can_be_undone(root
     marker = uuid.uuid4().hex
     command = call("shell", command=f"(exec -a {marker} sleep 60) & touch begun; wait")
     async with Runtime() as rt:
-        run = await rt.start(agent_with([shell(Workspace(root), box())], command), "go")
+        run = await rt.start(agent_with([shell(Workspace(root), sandbox=box())], command), "go")
         if box is Unsandboxed:
             await rt.approve((await rt.resume(run.id)).pending[0].id)
             await rt.start("agent", "go", run_id=run.id)
@@ -75,10 +77,10 @@ async def test_undo_covers_what_a_command_changed(root, box):
     (root / "link").symlink_to("b")
     before = tree(root)
     command = "rm -r dir; ln -s .. dir; echo >> b; chmod +x c; rm d; mkdir -p d/e; touch d/e/f; ln -sf c link"
-    agent = agent_with([shell(Workspace(root), box())], call("shell", command=command))
+    agent = agent_with([shell(Workspace(root), sandbox=box())], call("shell", command=command))
     run = await agent.run("go", store=root.parent / "runs.db", on_request=lambda request: True)
     assert tree(root) != before
-    async with Runtime(root.parent / "runs.db", [agent_with([shell(Workspace(root), box())])]) as rt:
+    async with Runtime(root.parent / "runs.db", [agent_with([shell(Workspace(root), sandbox=box())])]) as rt:
         assert (await rt.undo(run.id)).output["not_undone"] == []
     assert tree(root) == before and not (root.parent / "a").exists()
 
@@ -95,15 +97,17 @@ async def test_a_command_whose_outcome_is_lost_runs_again_only_if_it_can_have_do
     class Losing:
         isolated = True
 
-        async def run(self, job):
+        async def _run(self, job):
             jobs.append(job)
             if writes:
                 (root / "half").touch()
             if len(jobs) == 1:
                 raise ConnectionError
-            return sandbox.Outcome("", 0)
+            return sandbox.Exit("", 0)
 
-    agent = agent_with([shell(Workspace(root), Losing())], call("shell", command="x", network=network))
+    agent = agent_with(
+        [shell(Workspace(root), sandbox=Losing())], call("shell", command="x", network=network)
+    )
     run = await agent.run("go", on_request=lambda request: request.kind == "approval" or None)
     assert (len(jobs), run.status) == (attempts, status)
     assert ("[Changed: half]" in str(run.calls[0].result)) == writes
@@ -144,7 +148,7 @@ async def test_a_command_cannot_touch_the_policy_the_journal_the_snapshots_or_gi
     files = "conf/policy.yaml .git/config .git/hooks/new .git/HEAD .venv/x .searoom/x runs.db runs.db-wal"
     command = f"for f in {files}; do echo x > $f; rm -f $f; done; mv conf c2; mv .git g2; rm -rf .searoom"
     command += "; cat runs.db; echo x > runs.db-journal"
-    tools, policy = [shell(Workspace(root), bubblewrap())], Policy.load(root / "conf/policy.yaml")
+    tools, policy = [shell(Workspace(root), sandbox=bubblewrap())], Policy.load(root / "conf/policy.yaml")
     async with Runtime(root / "runs.db") as rt:
         run = await rt.run(agent_with(tools, call("shell", command=command), policy=policy), "go")
         assert run.status == "done" and await rt.journal.verify(run.id)
@@ -170,7 +174,9 @@ async def test_the_network_is_off_unless_a_person_approves_it_for_one_command(ro
         command = f"echo > /dev/tcp/127.0.0.1/{listener.getsockname()[1]} && echo reached"
         script = [call("shell", command=command, network=network) for network in (False, True, False)]
         asked = []
-        agent = agent_with([shell(Workspace(root), bubblewrap())], *script, policy=Policy(default="allow"))
+        agent = agent_with(
+            [shell(Workspace(root), sandbox=bubblewrap())], *script, policy=Policy(default="allow")
+        )
         run = await agent.run("go", on_request=lambda request: asked.append(request.text) or True)
     assert [each.result == "reached" for each in run.calls] == [False, True, False]
     assert len(asked) == 1 and "network" in asked[0] and run.calls[1].returned.untrusted
@@ -180,7 +186,9 @@ async def test_with_no_sandbox_it_says_so_and_asks_each_time(root, monkeypatch, 
     monkeypatch.setenv("PATH", str(root))
     with pytest.raises(SearoomError, match="There is no sandbox"):
         shell(Workspace(root))
-    agent = assistant(ScriptedModel([call("shell", command="echo")]), root, policy=Policy(default="allow"))
+    agent = assistant(
+        ScriptedModel([call("shell", command="echo")]), root=root, policy=Policy(default="allow")
+    )
     assert "There is no sandbox" in caplog.text
     assert "There is no sandbox" in (await agent.run("go")).pending[0].text
 
@@ -210,4 +218,4 @@ def test_a_toolchain_is_shown_without_the_credentials_beside_it(root, monkeypatc
 
 def test_a_shell_needs_a_folder():
     with pytest.raises(SearoomError, match="on disk"):
-        shell(Workspace({}), Unsandboxed())
+        shell(Workspace({}), sandbox=Unsandboxed())

@@ -52,7 +52,7 @@ async def test_a_skills_other_files_can_be_read_and_nothing_beyond_them(root):
         ("---\nname: a b\ndescription: d\n---\n", "needs a `name:`"),
         ("---\nname: a\n---\n", "needs a `description:`"),
         ("---\nname: \x1b[1ma\n---\n", "special characters"),
-        ("\0\0", "binary"),
+        ("PK\x03\x04\0", "not text"),
         pytest.param("x" * 1_000_001, "larger than", id="huge"),
         (SKILL, "both called"),
     ],
@@ -62,7 +62,7 @@ def test_a_broken_skill_is_named(root, caplog, text, error):
     write(root / "broken/SKILL.md", text)
     with pytest.raises(SearoomError, match=f"broken/SKILL.md.*{error}"):
         Skills(root)
-    assert list(Skills(root, strict=False).skills) == ["pdf-forms"] and "broken" in caplog.text
+    assert list(Skills(root, strict=False)._skills) == ["pdf-forms"] and "broken" in caplog.text
 
 
 def test_instructions_come_from_the_top_of_the_repository_down(root):

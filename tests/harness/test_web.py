@@ -175,7 +175,7 @@ async def test_a_provider_is_told_how_many_results_and_may_find_none(provider, f
         assert int((request.url.params or json.loads(request.content))[field]) == 12
         return httpx2.Response(200, json=nothing)
 
-    search = web_search(provider, results=12, transport=httpx2.MockTransport(answer))
+    search = web_search(provider, limit=12, transport=httpx2.MockTransport(answer))
     assert (await use([search], call("web_search", query="a"))).result == []
 
 

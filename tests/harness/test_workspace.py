@@ -1,9 +1,11 @@
 import os
+import time
+from types import SimpleNamespace
 
 import pytest
 
-from searoom import Runtime, SearoomError
-from searoom.harness import Workspace, files, workspace
+from searoom import Runtime, SearoomError, User
+from searoom.harness import Workspace, files, snapshots, workspace
 from searoom.policy import Policy, Rule
 from searoom.testing import call
 from tests.harness.support import agent_with, tree, use
@@ -80,7 +82,7 @@ async def test_bad_input_gets_a_clear_error_and_changes_nothing(space, root, ask
     before = tree(root)
     record = await use(space.tools, asked)
     assert error in record.result and not record.ok and record.happened is False
-    assert tree(root) == before and space.files.read("a.txt").decode() == SEED["a.txt"]
+    assert tree(root) == before and space._files.read("a.txt").decode() == SEED["a.txt"]
 
 
 async def test_binary_huge_and_special_files_are_refused(root):
@@ -189,20 +191,20 @@ async def test_undo_restores_everything_from_a_fresh_runtime(space, root, sqlite
         "Wrote a.txt.",
         "Created new/er/b.txt.",
     ]
-    fresh = Workspace(getattr(space.files, "items", root))
+    fresh = Workspace(getattr(space._files, "items", root))
     async with Runtime(sqlite_url, [agent_with(fresh.tools, *script)]) as rt:
         assert await rt.replay(run.id) is None
         assert (await rt.undo(run.id)).output["not_undone"] == []
     assert tree(root) == before
-    assert fresh.files.read("a.txt").decode() == SEED["a.txt"] and fresh.files.info("new") is None
+    assert fresh._files.read("a.txt").decode() == SEED["a.txt"] and fresh._files.info("new") is None
 
 
 async def test_undo_does_not_overwrite_later_work(space):
     async with Runtime() as rt:
         run = await rt.run(agent_with(space.tools, call("write_file", path="a.txt", content="agent")), "go")
-        space.files.write("a.txt", "file", b"mine")
+        space._files.write("a.txt", "file", b"mine")
         [left] = (await rt.undo(run.id)).output["not_undone"]
-    assert "has changed since" in left["reason"] and space.files.read("a.txt") == b"mine"
+    assert "has changed since" in left["reason"] and space._files.read("a.txt") == b"mine"
 
 
 @pytest.mark.parametrize("landed", [False, True])
@@ -219,6 +221,56 @@ async def test_an_edit_whose_outcome_is_lost_is_made_once(root, monkeypatch, lan
     monkeypatch.setattr(files.Disk, "write", faulty)
     record = await use(Workspace(root).tools, call("edit_file", path="a", old="x", new="xy"))
     assert (record.result, (root / "a").read_text(), faults) == ("Edited a.", "xy", [])
+
+
+def copies(space):
+    folder = f"{snapshots.FOLDER}/contents"
+    return {space._snapshots._get(f"contents/{name}") for name in space._files.names(folder)}
+
+
+async def overwrite(rt, space, path, content, user="ann"):
+    agent = agent_with(space.tools, call("write_file", path=path, content=content))
+    return await rt.run(agent, "go", user=User(user))
+
+
+@pytest.mark.parametrize(("days", "kept"), [(29, True), (31, False)])
+async def test_a_snapshot_is_pruned_once_it_is_older_than_keep(space, monkeypatch, days, kept):
+    async with Runtime() as rt:
+        old = await overwrite(rt, space, "a.txt", "old")
+        later = SimpleNamespace(time=lambda: time.time() + days * 86400, time_ns=time.time_ns)
+        monkeypatch.setattr(snapshots, "time", later)
+        new = await overwrite(rt, space, "b.txt", "new")
+        assert (SEED["a.txt"].encode() in copies(space)) == kept
+        assert (await rt.undo(new.id)).output["not_undone"] == []
+        left = (await rt.undo(old.id)).output["not_undone"]
+    assert ["pruned" in each["reason"] for each in left] == ([] if kept else [True])
+
+
+async def test_forgetting_a_user_deletes_only_the_copies_that_nobody_else_needs(space):
+    assert await space.forget("ann") == 0
+    async with Runtime() as rt:
+        await overwrite(rt, space, "a.txt", "Ann's draft")
+        await overwrite(rt, space, "a.txt", "shared")
+        bobs = await overwrite(rt, space, "a.txt", "Bob's", user="bob")
+        assert await space.forget(User("ann")) == 2
+        assert copies(space) == {b"shared", b"Bob's"}
+        await rt.undo(bobs.id)
+    assert space._files.read("a.txt") == b"shared"
+
+
+async def test_an_edit_whose_outcome_and_snapshot_are_both_lost_is_not_made_again(root, monkeypatch):
+    (root / "a").write_text("x")
+    space, write = Workspace(root), files.Disk.write
+
+    def faulty(self, path, *args, **kwargs):
+        write(self, path, *args, **kwargs)
+        if path == "a":
+            space._snapshots.prune(time.time())
+            raise RuntimeError("lost")
+
+    monkeypatch.setattr(files.Disk, "write", faulty)
+    run = await agent_with(space.tools, call("edit_file", path="a", old="x", new="xy")).run("go")
+    assert ([each.kind for each in run.pending], (root / "a").read_text()) == (["in_doubt"], "xy")
 
 
 def test_a_bad_root_is_named(root):

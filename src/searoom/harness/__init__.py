@@ -5,7 +5,7 @@ from searoom.harness.code import run_code
 from searoom.harness.commands import shell
 from searoom.harness.delegation import Handoff, subagent
 from searoom.harness.mcp import MCP
-from searoom.harness.notes import remember, todo_list
+from searoom.harness.notes import remember, write_todos
 from searoom.harness.sandbox import Bubblewrap, Unsandboxed
 from searoom.harness.selection import ToolSearch
 from searoom.harness.skills import Skills, project_instructions
@@ -26,7 +26,7 @@ __all__ = [
     "run_code",
     "shell",
     "subagent",
-    "todo_list",
     "web_fetch",
     "web_search",
+    "write_todos",
 ]

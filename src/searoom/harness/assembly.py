@@ -9,27 +9,23 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from searoom.agent import Agent
-from searoom.core.budget import Budget
-from searoom.core.errors import UsageError
-from searoom.core.middleware import Middleware
-from searoom.core.model import Model
+from searoom import Agent, Budget, Policy, UsageError
 from searoom.harness.code import run_code
 from searoom.harness.commands import shell
 from searoom.harness.delegation import subagent
 from searoom.harness.mcp import MCP
-from searoom.harness.notes import remember, todo_list
-from searoom.harness.sandbox import Bubblewrap, Sandbox, Unsandboxed
+from searoom.harness.notes import remember, write_todos
+from searoom.harness.sandbox import Bubblewrap, Unsandboxed
 from searoom.harness.selection import ToolSearch
 from searoom.harness.skills import Skills, project_instructions
 from searoom.harness.web import web_fetch, web_search
 from searoom.harness.workspace import Workspace
 from searoom.memory import Memory
-from searoom.policy import Policy
+from searoom.middleware import Middleware
+from searoom.models import Model
 from searoom.tools.define import ToolLike
 
 log = logging.getLogger("searoom")
-Place = str | os.PathLike[str]
 SKILL_FOLDERS = (".agents/skills", ".claude/skills")
 PROMPT = """\
 You are an assistant that works in the user's folder. Paths are relative to it.
@@ -44,34 +40,37 @@ DELEGATE = "Give a large task to a helper, which has your tools and sees only th
 
 def assistant(
     model: Model | str | Sequence[Model | str],
-    root: Place = ".",
     *,
+    root: str | os.PathLike[str] = ".",
     instructions: str = "",
     tools: Sequence[ToolLike] = (),
-    policy: Policy | Place | None = None,
-    mcp: Place | None = None,
-    skills: Sequence[Place] = (),
+    policy: Policy | str | os.PathLike[str] | None = None,
+    mcp: str | os.PathLike[str] | None = None,
+    skills: Sequence[str | os.PathLike[str]] = (),
     hosts: Sequence[str] = (),
     search: str | Callable[[str], Any] | None = None,
-    sandbox: Sandbox | None = None,
+    sandbox: Bubblewrap | Unsandboxed | None = None,
 ) -> Agent[str]:
     """An agent for working in a folder. Nothing in the folder can start a program or loosen the policy.
 
     Args:
+        model: As for `Agent`.
+        root: The folder.
         instructions: Added to the built-in ones and to the project's AGENTS.md.
         tools: Added to the built-in ones.
         policy: A policy or its file. The default lets reads through and asks before writes.
         mcp: An `mcpServers` JSON file.
         skills: Folders of skills, besides the project's own.
-        hosts: Those that it may fetch from without asking.
+        hosts: The hosts that it may fetch from without asking.
         search: A provider for `web_search`. The default is `SEAROOM_SEARCH`, or no search.
-        sandbox: The default is bubblewrap; or else none, with a warning and an approval for each command.
+        sandbox: Where commands run. The default is bubblewrap; or else none,
+            with a warning and an approval for each command.
     """
     folder = Path(root).expanduser().resolve()
     workspace = Workspace(folder, protect=[".mcp.json", *([Path(mcp).name] if mcp else [])])
     own: list[Any] = [
         *workspace.tools,
-        shell(workspace, sandbox or _sandbox(skills)),
+        shell(workspace, sandbox=sandbox or _sandbox(skills)),
         web_fetch(hosts, ask=True),
     ]
     if provider := search or os.environ.get("SEAROOM_SEARCH"):
@@ -95,7 +94,7 @@ def assistant(
         tools=[
             *shared,
             subagent(helper, name="delegate", description=DELEGATE),
-            todo_list(),
+            write_todos(),
             remember(memory),
         ],
         middleware=[*middleware, memory],
@@ -104,7 +103,7 @@ def assistant(
     )
 
 
-def _sandbox(skills: Sequence[Place]) -> Sandbox:
+def _sandbox(skills: Sequence[str | os.PathLike[str]]) -> Bubblewrap | Unsandboxed:
     try:
         return Bubblewrap(read_only=skills)
     except UsageError as error:

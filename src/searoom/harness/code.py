@@ -16,12 +16,12 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
+from searoom import Tool, ToolContext, ToolError, UsageError, tool
 from searoom.core import offload
-from searoom.core.errors import ToolError, UsageError, require, suggest
-from searoom.core.model import ToolSpec
-from searoom.core.tools import Tool, ToolContext
+from searoom.core.errors import require, suggest
 from searoom.core.values import Args, as_text, jsonable, shorten
-from searoom.tools.define import ToolLike, flatten, tool
+from searoom.models import ToolSpec
+from searoom.tools.define import ToolLike, flatten
 
 NAME = "run_code"
 OUTPUT = 12_000
@@ -34,13 +34,13 @@ _ABOUT = (
 )
 
 
-def run_code(tools: Sequence[ToolLike] = (), *, seconds: float = 10, memory: int = 256 * 2**20) -> Tool:
-    """The `run_code` tool. It needs the "code" extra.
+def run_code(tools: Sequence[ToolLike] = (), *, timeout: float = 10, max_memory: int = 2**28) -> Tool:
+    """A tool that runs the model's Python, which can call other tools. It needs the "code" extra.
 
     Args:
         tools: What the code may call. The default is the agent's other tools.
-        seconds: How long it may compute. Time in tools does not count.
-        memory: Its heap, in bytes.
+        timeout: How long it may compute, in seconds. Time in tools does not count.
+        max_memory: Its heap, in bytes.
     """
     monty = require("pydantic_monty", "code")
     given = [each for each in flatten(tools) if isinstance(each, Tool)]
@@ -53,7 +53,7 @@ def run_code(tools: Sequence[ToolLike] = (), *, seconds: float = 10, memory: int
         offered = (ctx.handle.tool(spec.name) for spec in ctx.handle.context().tools if spec.name != NAME)
         program = _Program(ctx, code, given or [each for each in offered if each])
         now = datetime.fromtimestamp(await ctx.recall("now", time.time), UTC)
-        limits = {"max_feed_duration_secs": seconds, "max_memory": memory}
+        limits = {"max_feed_duration_secs": timeout, "max_memory": max_memory}
         fixed = {"datetime": now, "random_start": {"seed": ctx.idempotency_key}, "sleep": "call_host"}
         # Not Monty's async API, whose threads can abort a process that exits just after using it.
         return await offload.in_thread(lambda: program.run(monty, limits=limits, os_policy=fixed))

@@ -6,16 +6,23 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from searoom.core.agent import AgentSpec
-from searoom.core.context import Context
-from searoom.core.decisions import Act, Answer, Decision, NoPlan
-from searoom.core.errors import ToolError, UsageError
-from searoom.core.messages import Call
-from searoom.core.middleware import Middleware, NextStep, RunHandle
-from searoom.core.tools import Tool, ToolContext
-from searoom.core.trail import CallRecord
+from searoom import (
+    Act,
+    Agent,
+    Answer,
+    Call,
+    CallRecord,
+    Context,
+    Decision,
+    NoPlan,
+    Tool,
+    ToolContext,
+    ToolError,
+    UsageError,
+    tool,
+)
 from searoom.core.values import as_text, jsonable, shorten
-from searoom.tools.define import tool
+from searoom.middleware import Middleware, NextStep, RunHandle
 
 HANDED = 40_000
 """The most characters of a conversation that go with a handoff."""
@@ -25,12 +32,13 @@ HANDOVER = (
 )
 
 
-def subagent(agent: AgentSpec, *, task: Any = str, name: str = "", description: str = "") -> Tool:
+def subagent(agent: Agent[Any], *, task: Any = str, name: str = "", description: str = "") -> Tool:
     """A tool that gives a task to another agent, and returns its output. Several calls run in parallel.
 
     Args:
+        agent: The child, which sees only its task.
         task: The task's type. Anything but text reaches the agent as JSON.
-        name: In place of the agent's.
+        name: The tool's name. The default is the agent's.
         description: When to use it. The default is the start of its instructions.
     """
 
@@ -42,13 +50,13 @@ def subagent(agent: AgentSpec, *, task: Any = str, name: str = "", description: 
     return tool(delegate, name=name or _name(agent), description=about.strip(), effect="read", uses=[agent])
 
 
-def _name(agent: AgentSpec) -> str:
-    if not isinstance(agent, AgentSpec):
+def _name(agent: Agent[Any]) -> str:
+    if not isinstance(agent, Agent):
         raise UsageError(f"{agent!r:.100} is not an Agent.")
     return re.sub(r"[^\w-]", "_", agent.name)
 
 
-def _about(agent: AgentSpec) -> str:
+def _about(agent: Agent[Any]) -> str:
     _name(agent)
     start = shorten(agent.instructions.strip().partition("\n")[0], 200)
     return f"Its instructions begin: {start}" if start else ""
@@ -63,15 +71,19 @@ class Handoff(Middleware):
     """Lets an agent hand its conversation to one of `agents`, through a `hand_to_NAME` tool.
 
     That agent's answer is the run's, and later messages in the thread go straight to it, until it fails or
-    hands them back. With `back`, this agent gets the `hand_back` tool, for when it is the one handed to.
+    hands them back. A `subagent`, in contrast, answers to the agent that called it.
+
+    Args:
+        agents: Those that may take the conversation.
+        back: Give this agent the `hand_back` tool, for when it is the one handed to.
     """
 
-    def __init__(self, *agents: AgentSpec, back: bool = False) -> None:
+    def __init__(self, *agents: Agent[Any], back: bool = False) -> None:
         handing = [self._tool(agent) for agent in agents]
         self._names = [each.name for each in handing]
         self.tools = [*handing, *([tool(hand_back, effect="read")] if back else [])]
 
-    def _tool(self, agent: AgentSpec) -> Tool:
+    def _tool(self, agent: Agent[Any]) -> Tool:
         async def hand_over(ctx: ToolContext, reason: str) -> Any:
             message = await ctx.recall("conversation", lambda: self._handover(ctx.handle, reason))
             try:

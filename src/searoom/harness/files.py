@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol
 
-from searoom.core.errors import ToolError, UsageError
+from searoom import ToolError, UsageError
 
 Kind = Literal["file", "folder", "link", "other"]
 

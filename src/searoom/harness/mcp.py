@@ -14,13 +14,12 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from searoom.core.errors import RunError, ToolError, UsageError, require
-from searoom.core.messages import Media
-from searoom.core.tools import Result, Tool, Toolset
+from searoom import Media, Result, RunError, Tool, ToolError, Toolset, UsageError, tool
+from searoom.core.errors import require
 from searoom.core.values import Args, as_text, canonical, digest, shorten
+from searoom.files.text import within
 from searoom.harness import mcp_file
 from searoom.harness.mcp_connection import Connection, Lost, Refused
-from searoom.tools.define import tool
 
 log = logging.getLogger("searoom")
 FRESH = 60.0
@@ -30,17 +29,23 @@ _SHOWN = ("image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf
 
 @dataclass(eq=False)
 class MCP(Toolset):
-    """A server, started on first use. Its tools are called `NAME__TOOL`. It needs the "mcp" extra.
+    """The tools of an MCP server, each called `NAME__TOOL`. It needs the "mcp" extra.
 
-    What a server says of its own tools is not believed: each is an untrusted write unless you say otherwise.
+    The server starts on first use. What it says of its own tools is not believed: each is an untrusted write
+    unless you say otherwise.
 
     Args:
-        command: With `args`, `env` and `cwd`, starts a server on stdio. It inherits only `PATH` and the like.
-        url: With `headers`, reaches a server by streamable HTTP.
+        name: What its tools' names start with.
+        command: The program that starts a server on stdio. It inherits only `PATH` and the like.
+        args: The command's arguments.
+        env: The command's environment variables.
+        cwd: The folder that the command starts in.
+        url: The address of a server on streamable HTTP, in place of a command.
+        headers: The headers of each request to that address.
         only: Names or globs of the server's tools to use.
-        reads: Names or globs of those that change nothing.
-        trusted: Its results hold no text that outsiders wrote.
-        timeout: Seconds to wait for the server to start, and for each answer.
+        reads: Names or globs of the tools that change nothing.
+        trusted: Whether its results hold no text that outsiders wrote.
+        timeout: How long to wait for the server to start, and for each answer, in seconds.
     """
 
     name: str
@@ -75,12 +80,14 @@ class MCP(Toolset):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> list[MCP]:
-        """The servers in an `mcpServers` JSON file, with `${VARIABLE}` filled in from the environment."""
+        """The servers in an `mcpServers` JSON file, with `${VARIABLE}` filled in from the environment.
+
+        Args:
+            path: The file.
+        """
         servers = mcp_file.read(Path(path).expanduser())
-        try:
+        with within(str(path)):
             return [cls(name, **settings) for name, settings in servers.items()]
-        except UsageError as error:
-            raise UsageError(f"{path}: {error}") from None
 
     @property
     def _connection(self) -> Connection:

@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from typing import IO, TYPE_CHECKING, Any
 
-from searoom.core.errors import SearoomError
+from searoom import SearoomError
 from searoom.core.secrets import describe, scrub
 from searoom.core.values import Args
 

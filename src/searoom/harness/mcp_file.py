@@ -8,9 +8,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from searoom.core.errors import UsageError, suggest
+from searoom import UsageError
+from searoom.core.errors import suggest
 from searoom.core.values import Args
-from searoom.harness.text import read_settings
+from searoom.files import read_text
 
 _KINDS: dict[str, type] = {
     "command": str,
@@ -44,7 +45,7 @@ def read(path: Path) -> dict[str, Args]:
         return found
 
     # Editors allow comments and trailing commas in this file. Line numbers are kept.
-    text = read_settings(path)
+    text = read_text(path)
     text = re.sub(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)\*/", lambda m: m[1] or "\n" * m[0].count("\n"), text)
     text = re.sub(rf"{_STRING}|,(?=\s*[}}\]])", lambda m: m[1] or "", text)
     try:

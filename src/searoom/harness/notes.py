@@ -7,10 +7,9 @@ from typing import Annotated, Literal
 from pydantic import StringConstraints
 from typing_extensions import TypedDict
 
+from searoom import Tool, ToolContext, tool
 from searoom.core.secrets import scrub
-from searoom.core.tools import Tool, ToolContext
-from searoom.memory import Fact, Memory
-from searoom.tools.define import tool
+from searoom.memory import Memory, MemoryEntry
 
 Sentence = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=500)]
 
@@ -20,24 +19,28 @@ class Todo(TypedDict):
     status: Literal["pending", "doing", "done"]
 
 
-def todo_list() -> Tool:
-    """The `write_todos` tool. The list is `run.notes["todos"]`, which each summary of the context repeats."""
+def write_todos() -> Tool:
+    """A tool with which a model keeps a to-do list, in `run.notes["todos"]`."""
 
-    async def write_todos(ctx: ToolContext, todos: list[Todo]) -> str:
+    async def write(ctx: ToolContext, todos: list[Todo]) -> str:
         """Replace your to-do list, which the user sees. For work of three steps or more."""
         await ctx.note({"todos": todos})
         return f"{sum(each['status'] == 'done' for each in todos)} of {len(todos)} done."
 
-    return tool(write_todos, effect="read")
+    return tool(write, name="write_todos", effect="read")
 
 
 def remember(memory: Memory) -> Tool:
-    """The `remember` tool, for an agent that has this middleware. It is a write: it steers later runs."""
+    """A tool with which a model keeps a fact of its own. It is a write, because it steers later runs.
+
+    Args:
+        memory: The agent's `Memory` middleware, which stores the fact and brings it back.
+    """
 
     async def keep(ctx: ToolContext, text: Sentence) -> str:
         """Keep one lasting fact for later conversations, such as how to run the tests."""
         tainted = bool(ctx.handle.state.trail.untrusted)
-        await memory.of(ctx.handle).add(Fact(scrub(text), source=ctx.run_id, untrusted=tainted))
+        await memory.of(ctx.handle).add(MemoryEntry(scrub(text), source=ctx.run_id, untrusted=tainted))
         return "Remembered."
 
     return tool(keep, name="remember", effect="write", idempotent=True)

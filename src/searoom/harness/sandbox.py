@@ -13,10 +13,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from typing import IO, Protocol
+from typing import IO, ClassVar
 
+from searoom import ToolError, UsageError
 from searoom.core import offload
-from searoom.core.errors import ToolError, UsageError
 from searoom.core.values import frozen
 from searoom.harness import toolchain
 
@@ -58,36 +58,25 @@ class Job:
 
 
 @frozen
-class Outcome:
+class Exit:
     output: str
     status: int
     stopped: str = ""
     """Why it was ended, if it did not end by itself."""
 
 
-class Sandbox(Protocol):
-    @property
-    def isolated(self) -> bool:
-        """Whether it enforces a job's `root`, `network`, `read_only` and `hidden`."""
-
-    async def run(self, job: Job) -> Outcome:
-        """Leave no process behind. If cancelled, end the command and return what it printed."""
-
-
 @dataclass(frozen=True, kw_only=True)
-class Unsandboxed:
-    """Runs commands with all the user's rights. It has only the limits, and a clean environment.
+class Sandbox:
+    """What both kinds share: the limits, and a clean environment."""
 
-    Args:
-        memory: Bytes for each process.
-        output: Bytes of output to keep, from its start and its end.
-        env: Variables to set. None is inherited but a few such as `PATH` and `LANG`.
-    """
-
-    memory: int = 4 * 2**30
-    output: int = 12_000
+    max_memory: int = 4 * 2**30
+    """The most memory for each process, in bytes."""
+    max_output: int = 12_000
+    """How many bytes of output to keep, from its start and its end."""
     env: Mapping[str, str] = field(default_factory=dict, repr=False)
-    isolated = False
+    """Environment variables to set. None is inherited but a few such as `PATH` and `LANG`."""
+    isolated: ClassVar[bool] = False
+    """Whether a command is kept from the network, and from files outside the workspace."""
 
     def _environment(self, job: Job) -> dict[str, str]:
         passed = {name: os.environ[name] for name in (*_PASSED, *_WINDOWS) if name in os.environ}
@@ -98,10 +87,11 @@ class Unsandboxed:
             return job.command
         shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"
         # The data limit and not the address space, of which Node, Go and Java reserve far more than they use.
-        limits = f"ulimit -c 0; ulimit -d {self.memory // 1024}" + "; ulimit -u 4096" * self.isolated
+        limits = f"ulimit -c 0; ulimit -d {self.max_memory // 1024}" + "; ulimit -u 4096" * self.isolated
         return [shell, "-c", f'{{ {limits}; }} 2>/dev/null; exec {shell} -c "$0"', job.command]
 
-    async def run(self, job: Job) -> Outcome:
+    async def _run(self, job: Job) -> Exit:
+        """Leaves no process behind. If cancelled, it ends the command and returns what it printed."""
         try:
             arguments = self._arguments(job)
             # Not in a thread: `--die-with-parent` would tie the command to that thread's life.
@@ -118,7 +108,7 @@ class Unsandboxed:
             )
         except (OSError, ValueError) as error:
             raise ToolError(f"The command could not be started: {error}") from error
-        output, stopped = _Output(self.output), ""
+        output, stopped = _Output(self.max_output), ""
         reading = offload.in_thread(lambda: output.drain(process))
         ended = offload.in_thread(process.wait)
         try:
@@ -132,18 +122,20 @@ class Unsandboxed:
             await asyncio.wait([ended, reading], timeout=5)
         if output.size > FLOOD:
             stopped = f"Stopped for printing more than {FLOOD:,} bytes."
-        return Outcome(output.text(), -1 if process.returncode is None else process.returncode, stopped)
+        return Exit(output.text(), -1 if process.returncode is None else process.returncode, stopped)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Bubblewrap(Unsandboxed):
-    """Shows a command the workspace, the system's programs and the toolchain, and nothing else.
+class Unsandboxed(Sandbox):
+    """Runs commands with all the user's rights, so a person must approve each one."""
 
-    Args:
-        read_only: More folders to show, such as a package cache.
-    """
+
+@dataclass(frozen=True, kw_only=True)
+class Bubblewrap(Sandbox):
+    """Shows a command the workspace, the system's programs and the toolchain, and nothing else."""
 
     read_only: Sequence[str | os.PathLike[str]] = ()
+    """More folders to show, such as a package cache."""
     isolated = True
 
     def __post_init__(self) -> None:
@@ -160,7 +152,7 @@ class Bubblewrap(Unsandboxed):
         arguments = _base(program, job.network)
         for folder in dict.fromkeys(["/dev/shm", "/tmp", str(Path.home())]):
             if folder != "/":
-                arguments += ["--size", str(self.memory), "--tmpfs", folder]
+                arguments += ["--size", str(self.max_memory), "--tmpfs", folder]
         extra = [Path(each).expanduser().absolute() for each in self.read_only]
         for path in (*toolchain.outside(root), *extra):
             arguments += ["--ro-bind-try", str(path), str(path)]

@@ -9,14 +9,11 @@ from contextlib import closing
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
-from searoom.core.context import Context
-from searoom.core.decisions import Act, Decision
-from searoom.core.errors import UsageError
-from searoom.core.middleware import Middleware, NextStep, RunHandle
-from searoom.core.model import ToolSpec
-from searoom.core.tools import ToolContext
+from searoom import Act, Context, Decision, ToolContext, tool
+from searoom.core.checks import at_least, listed
 from searoom.core.values import shorten
-from searoom.tools.define import tool
+from searoom.middleware import Middleware, NextStep, RunHandle
+from searoom.models import ToolSpec
 
 UNSENT = "This did not run, as you had not seen its schema. Now you have: call it again."
 FOUND = 5
@@ -30,16 +27,13 @@ class ToolSearch(Middleware):
     This saves tokens and forbids nothing: that is for the policy.
 
     Args:
-        limit: With no more tools than this, all are offered. With more, at most this many.
+        limit: The most tools to offer. With no more than this, all are offered.
         always: Names or globs of tools that are always offered, and do not count.
     """
 
     def __init__(self, limit: int = 20, *, always: Sequence[str] = ()) -> None:
-        if limit < FOUND:
-            raise UsageError(
-                f"ToolSearch(limit={limit}) leaves no room for what is found. Give {FOUND} or more."
-            )
-        self.limit, self.always = limit, [always] if isinstance(always, str) else always
+        at_least("limit", limit, FOUND, whole=True)
+        self._limit, self._always = limit, listed(always)
         self._finder = tool(self._find, name="find_tools", effect="read", hidden=True)
         self.tools = [self._finder]
 
@@ -51,8 +45,8 @@ class ToolSearch(Middleware):
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         tools = context.tools
-        optional = self._optional(run, tools) if len(tools) > self.limit else {}
-        if len(optional) <= self.limit:
+        optional = self._optional(run, tools) if len(tools) > self._limit else {}
+        if len(optional) <= self._limit:
             return await proceed(context)
         recent: list[ToolSpec] = []
         for message in reversed(context.messages[-LOOKBACK:]):
@@ -61,8 +55,8 @@ class ToolSearch(Middleware):
                     recent += self._ranked(run, tools, str(call.args.get("query", "")))[:FOUND]
                 elif call.tool in optional:
                     recent.append(optional[call.tool])
-        fitting = self._ranked(run, tools, context.message)[: self.limit // 2]
-        chosen = set(list(dict.fromkeys([*recent[:FOUND], *fitting, *recent]))[: self.limit])
+        fitting = self._ranked(run, tools, context.message)[: self._limit // 2]
+        chosen = set(list(dict.fromkeys([*recent[:FOUND], *fitting, *recent]))[: self._limit])
         # In the agent's own order, so that the same choice makes the same prompt, which providers cache.
         offered = [each for each in tools if each in chosen or each.name not in optional]
         decision = await proceed(replace(context, tools=(*offered, self._finder.spec)))
@@ -75,7 +69,7 @@ class ToolSearch(Middleware):
 
     def _optional(self, run: RunHandle, tools: tuple[ToolSpec, ...]) -> dict[str, ToolSpec]:
         if (key := (self, tools)) not in run.cache:
-            kept = {each for each in tools for glob in self.always if fnmatchcase(each.name, glob)}
+            kept = {each for each in tools for glob in self._always if fnmatchcase(each.name, glob)}
             # A hidden tool is here only because other middleware needs it on offer.
             kept |= {each for each in tools if (known := run.tool(each.name)) and known.hidden}
             run.cache[key] = {each.name: each for each in tools if each not in kept}

@@ -9,13 +9,11 @@ from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
-from searoom.core.context import Context
-from searoom.core.decisions import Decision
-from searoom.core.errors import ToolError, UsageError, suggest
-from searoom.core.middleware import Middleware, NextStep, RunHandle
+from searoom import Context, Decision, ToolError, UsageError, tool
+from searoom.core.errors import suggest
 from searoom.core.values import frozen
-from searoom.harness.text import read_settings
-from searoom.tools.define import tool
+from searoom.files import read_text
+from searoom.middleware import Middleware, NextStep, RunHandle
 
 log = logging.getLogger("searoom")
 CATALOGUE = "Skills. When a task fits one, call load_skill first and follow it:"
@@ -32,7 +30,11 @@ class Skill:
 
 
 def project_instructions(root: str | os.PathLike[str] = ".") -> str:
-    """The AGENTS.md files from the top of the git repository down to `root`, the nearest last."""
+    """The text of a project's AGENTS.md files, for an agent's instructions.
+
+    Args:
+        root: The folder. Files are read from the top of its git repository down to it, the nearest last.
+    """
     start = Path(root).expanduser().resolve()
     folders = [start, *start.parents]
     top = next((each for each in folders if (each / ".git").exists()), start)
@@ -44,7 +46,7 @@ def project_instructions(root: str | os.PathLike[str] = ".") -> str:
             raise UsageError(
                 f"{path} is a link to something other than the project's Markdown. Copy the text in."
             )
-        if len(text := read_settings(path).strip()) > MAX_INSTRUCTIONS:
+        if len(text := read_text(path).strip()) > MAX_INSTRUCTIONS:
             raise UsageError(f"{path} has over {MAX_INSTRUCTIONS:,} characters. Move some of it into skills.")
         parts += [f"From {Path(os.path.relpath(path, start)).as_posix()}:\n{text}"] if text else []
     return "\n\n".join(parts)
@@ -59,7 +61,7 @@ def _named(folder: Path, name: str) -> Path | None:
 def _parts(path: Path) -> tuple[str, str]:
     if not path.resolve().is_relative_to(path.parent.resolve()):
         raise UsageError(f"{path} is a link to a file outside its skill. Link the skill's folder instead.")
-    if found := _HEADER.fullmatch(read_settings(path)):
+    if found := _HEADER.fullmatch(read_text(path)):
         return found[1], found[2].strip()
     raise UsageError(f"{path} must start with `name:` and `description:`, between two lines of `---`.")
 
@@ -92,12 +94,12 @@ class Skills(Middleware):
     """Tells the model each skill's name and description, and brings `load_skill` for the rest.
 
     Args:
-        folders: Each is a skill, with a SKILL.md, or a folder of skills.
+        folders: Skills, each with a SKILL.md, or folders of skills.
         strict: Raise for a broken skill. Otherwise it is logged as a warning, and left out.
     """
 
     def __init__(self, *folders: str | os.PathLike[str], strict: bool = True) -> None:
-        self.skills: dict[str, Skill] = {}
+        self._skills: dict[str, Skill] = {}
         for folder in (Path(each).expanduser().absolute() for each in folders):
             if not folder.is_dir():
                 raise UsageError(f"The skills folder {folder} does not exist.")
@@ -109,19 +111,19 @@ class Skills(Middleware):
                     if strict:
                         raise
                     log.warning("A skill is left out. %s", error)
-        lines = "".join(f"\n- {each.name}: {each.description}" for each in self.skills.values())
+        lines = "".join(f"\n- {each.name}: {each.description}" for each in self._skills.values())
         self._catalogue = CATALOGUE + lines
-        self.tools = [tool(self._load, name="load_skill", effect="read")] if self.skills else []
+        self.tools = [tool(self._load, name="load_skill", effect="read")] if self._skills else []
 
     def _add(self, skill: Skill) -> None:
-        other = self.skills.setdefault(skill.name, skill)
+        other = self._skills.setdefault(skill.name, skill)
         if other.file.resolve() != skill.file.resolve():
             raise UsageError(f'{skill.file} and {other.file} are both called "{skill.name}". Rename one.')
 
     def _load(self, name: str, file: str = "") -> str:
         """Read a skill's instructions, or one of its other files."""
-        if (skill := self.skills.get(name)) is None:
-            raise ToolError(f'There is no skill "{name}".{suggest(name, self.skills)}')
+        if (skill := self._skills.get(name)) is None:
+            raise ToolError(f'There is no skill "{name}".{suggest(name, self._skills)}')
         folder = skill.file.parent.resolve()
         inside = (path.relative_to(folder) for path in folder.rglob("*") if path.is_file())
         visible = (path.as_posix() for path in inside if not any(part[0] == "." for part in path.parts))
@@ -133,11 +135,11 @@ class Skills(Middleware):
             file = file.removeprefix("./")
             if file not in names or not (folder / file).resolve().is_relative_to(folder):
                 raise ToolError(f'The skill has no file "{file}".{suggest(file, set(names) - {file})}')
-            return read_settings(folder / file)
+            return read_text(folder / file)
         except UsageError as error:
             raise ToolError(str(error)) from None
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
-        if self.skills:
+        if self._skills:
             context = replace(context, instructions=f"{context.instructions}\n\n{self._catalogue}".lstrip())
         return await proceed(context)

@@ -1,7 +1,8 @@
 """What files held before and after each call, so that a crash recovers and an undo restores them.
 
 Contents are stored once, by hash, beside the files and out of the journal and the model's sight. A call's
-record is stored under its idempotency key, before the call changes anything.
+record is stored under its idempotency key, before the call changes anything. So a call with no record
+has changed nothing, unless its record may have been pruned: the file `pruned` says up to when.
 """
 
 from __future__ import annotations
@@ -14,11 +15,13 @@ import zlib
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from searoom.core.errors import ToolError
+from searoom import ToolContext, ToolError
 from searoom.core.values import Args, digest
 from searoom.harness.files import Files, Info, Kind, parents
 
 HOME = ".searoom"
+FOLDER = f"{HOME}/snapshots"
+DAY = 86400
 MAX_FILE = 50_000_000
 MAX_COPIED = 1_000_000_000
 SETTLED = 2_000_000_000
@@ -59,38 +62,94 @@ def changes_of(record: Args) -> Changes:
     return {path: (_version(old), _version(new)) for path, (old, new) in record["changes"].items()}
 
 
+def _copies(record: Args) -> set[str]:
+    changed = (each for pair in record.get("changes", {}).values() for each in pair if each)
+    return {Version(*each).content for each in (*record.get("before", {}).values(), *changed)}
+
+
 class Snapshots:
-    def __init__(self, files: Files) -> None:
-        self.files = files
+    def __init__(self, files: Files, period: float) -> None:
+        self.files, self.period = files, period
         self._known: dict[str, tuple[Info, Version]] = {}
+        self._known_since = 0.0
         self._storing = threading.Lock()
 
     def prepare(self) -> None:
-        """Make the folder, for its owner's eyes only, and keep it out of git."""
-        if self.files.info(f"{HOME}/snapshots/.gitignore") is None:
+        """Make the folder, for its owner's eyes only and out of git, and prune it once a day."""
+        if self.files.info(f"{FOLDER}/.gitignore") is None:
             self._known.clear()
-            self.files.write(f"{HOME}/snapshots", "folder", mode=0o700)
-            self.files.write(f"{HOME}/snapshots/.gitignore", "file", b"*\n")
+            self.files.write(FOLDER, "folder", mode=0o700)
+            self.files.write(f"{FOLDER}/.gitignore", "file", b"*\n")
+        if time.time() > self._pruned()["at"] + DAY:
+            self.prune(time.time() - self.period)
+        if (at := self._pruned()["at"]) != self._known_since:  # Any process may have deleted copies.
+            self._known, self._known_since = {}, at
 
-    def save(self, key: str, record: Args) -> None:
-        self._put(f"calls/{digest(key, 32)}", json.dumps(record).encode(), sync=True)
+    def prune(self, until: float, user: str | None = None) -> int:
+        """Delete the records up to a time, or one user's, and the copies that no other record needs."""
+        if self.files.info(FOLDER) is None:
+            return 0
+        records = {name: self._record(f"calls/{name}") or {} for name in self._names("calls")}
+        old = {
+            name: record["at"]
+            for name, record in records.items()
+            if record and record["at"] <= until and user in (None, record["user"])
+        }
+        mark = {"at": time.time(), "until": max([self._pruned()["until"], *old.values()])}
+        self._put("pruned", json.dumps(mark).encode(), sync=True)
+        for name in old:
+            self._remove(f"{FOLDER}/set-aside/{name[:12]}")
+            self._remove(f"{FOLDER}/calls/{name}")
+        needed = {each for name, record in records.items() if name not in old for each in _copies(record)}
+        for name in set(self._names("contents")) - needed:
+            # A newer one may be for a record that another process is about to save.
+            if (info := self.files.info(f"{FOLDER}/contents/{name}")) and info.changed <= until * 1e9:
+                self._remove(f"{FOLDER}/contents/{name}")
+        return len(old)
+
+    def _pruned(self) -> Args:
+        return self._record("pruned") or {"at": 0.0, "until": 0.0}
+
+    def _names(self, folder: str) -> list[str]:
+        return self.files.names(f"{FOLDER}/{folder}") if self.files.info(f"{FOLDER}/{folder}") else []
+
+    def _remove(self, path: str) -> None:
+        if (info := self.files.info(path)) and info.kind == "folder":
+            for name in self.files.names(path):
+                self._remove(f"{path}/{name}")
+        if info:
+            self.files.remove(path)
+
+    def save(self, ctx: ToolContext, record: Args) -> None:
+        data = json.dumps(record | {"at": time.time(), "user": ctx.user.id}).encode()
+        self._put(f"calls/{digest(ctx.idempotency_key, 32)}", data, sync=True)
+
+    def attempted(self, ctx: ToolContext) -> Args | None:
+        """The record of an earlier attempt at a call, or `None` if that surely changed nothing."""
+        record = self.load(ctx.idempotency_key)
+        if record is None and ctx.handle.state.started.at <= self._pruned()["until"]:
+            raise ToolError("Its snapshot may have been pruned, so what it changed is not known.")
+        return record
 
     def load(self, key: str) -> Args | None:
-        data = self._get(f"calls/{digest(key, 32)}")
+        return self._record(f"calls/{digest(key, 32)}")
+
+    def _record(self, name: str) -> Args | None:
+        data = self._get(name)
         return None if data is None else dict(json.loads(data))
 
     def keep(self, content: bytes, *, sync: bool = True) -> str:
         name = hashlib.sha256(content).hexdigest()
-        if self.files.info(f"{HOME}/snapshots/contents/{name}") is None:
+        if self.files.info(f"{FOLDER}/contents/{name}") is None:
             self._put(f"contents/{name}", content, sync)
         return name
 
     def _put(self, name: str, data: bytes, sync: bool) -> None:
         with self._storing:
-            self.files.write(f"{HOME}/snapshots/{name}", "file", zlib.compress(data, 1), sync=sync)
+            self.files.write(f"{FOLDER}/{name}", "file", zlib.compress(data, 1), sync=sync)
 
     def _get(self, name: str) -> bytes | None:
-        path = f"{HOME}/snapshots/{name}"
+        path = f"{FOLDER}/{name}"
         try:
             return zlib.decompress(self.files.read(path)) if self.files.info(path) else None
         except zlib.error:
@@ -133,7 +192,7 @@ class Snapshots:
 
     def set_aside(self, key: str, tree: Tree) -> str:
         """Copy files to where a person can find them, and say where that is."""
-        folder = f"{HOME}/snapshots/set-aside/{digest(key)}"
+        folder = f"{FOLDER}/set-aside/{digest(key)}"
         for path, version in tree.items():
             if version.kind == "file" and (content := self._get(f"contents/{version.content}")):
                 self.files.write(f"{folder}/{path}.txt", "file", content)
@@ -158,7 +217,7 @@ class Snapshots:
     def restore(self, wanted: Mapping[str, Version | None]) -> None:
         for path, version in wanted.items():
             if version and version.content and self._get(f"contents/{version.content}") is None:
-                raise ToolError(f'The copy of "{path}" in {HOME}/snapshots is missing or damaged.')
+                raise ToolError(f'The copy of "{path}" in {FOLDER} is missing or damaged.')
         for path in sorted(wanted, reverse=True):
             version = wanted[path]
             if not self.holds(path, None):

@@ -7,9 +7,8 @@ import difflib
 import re
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
-from searoom.core.errors import ToolError, UsageError
+from searoom import ToolError
 from searoom.core.values import frozen, shorten
 
 _MARKS = {
@@ -21,7 +20,6 @@ _MARKS = {
 }
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
 _LINE_END = re.compile(r"\r\n|\r(?!\n)|\n")
-MAX_SETTINGS = 1_000_000
 
 
 @frozen
@@ -107,17 +105,3 @@ def diff(name: str, before: Text | None, after: Text) -> str:
 
 def clip(line: str, limit: int) -> str:
     return line if len(line) <= limit else f"{shorten(line, limit)} [{len(line):,} characters in all]"
-
-
-def read_settings(path: Path) -> str:
-    """A file that people write for the harness, with plain line ends."""
-    try:
-        if not path.is_file():
-            raise UsageError(f"{path} is not a file.")
-        if path.stat().st_size > MAX_SETTINGS:
-            raise UsageError(f"{path} is larger than {MAX_SETTINGS:,} bytes. Shorten it.")
-        return Text.decode(path.read_bytes(), str(path)).plain()
-    except OSError as error:
-        raise UsageError(f"{path} cannot be read: {error.strerror}.") from error
-    except ToolError as error:
-        raise UsageError(f"{error} Save it as UTF-8.") from None

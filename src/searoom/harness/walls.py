@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
-from searoom.core.errors import ToolError
+from searoom import ToolError
 from searoom.harness.files import parents
 from searoom.harness.snapshots import HOME
 

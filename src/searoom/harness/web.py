@@ -16,12 +16,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
+from searoom import Tool, ToolError, UsageError, tool
 from searoom.core import offload
-from searoom.core.errors import ToolError, UsageError
+from searoom.core.checks import listed
 from searoom.core.secrets import describe, scrub
-from searoom.core.tools import Tool
 from searoom.core.values import Args, shorten
-from searoom.tools.define import tool
 
 if TYPE_CHECKING:
     from httpx2 import URL, AsyncBaseTransport, Response
@@ -50,7 +49,7 @@ def _look_up(host: str) -> list[str]:
 
 
 def web_fetch(
-    allow: Sequence[str] = (),
+    hosts: Sequence[str] = (),
     *,
     ask: bool = False,
     private: Sequence[str] = (),
@@ -59,17 +58,18 @@ def web_fetch(
     resolver: Callable[[str], Any] = _look_up,
     transport: AsyncBaseTransport | None = None,
 ) -> Tool:
-    """The `web_fetch` tool.
+    """A tool that reads a page of the public web as text.
 
     Args:
-        allow: Hosts, such as `docs.python.org`, `*.example.com`, or `*` for any.
+        hosts: The allowed hosts, such as `docs.python.org`, `*.example.com`, or `*` for any.
         ask: Have a person approve a fetch from any other host, in place of refusing it.
         private: Networks that may be reached though they are not public, such as `10.1.0.0/16`.
         max_bytes: The largest page, once decompressed.
+        timeout: The longest that a fetch may take, in seconds.
         resolver: A sync or async function from a host to its addresses.
         transport: An `httpx2` transport, such as one with your own certificates.
     """
-    fetcher = _Fetcher(allow, ask, private, max_bytes, resolver, transport)
+    fetcher = _Fetcher(hosts, ask, private, max_bytes, resolver, transport)
     options: Any = {"confirm": fetcher.concern} if ask else {}
     return tool(fetcher.fetch, name="web_fetch", effect="read", untrusted=True, timeout=timeout, **options)
 
@@ -77,27 +77,27 @@ def web_fetch(
 class _Fetcher:
     def __init__(
         self,
-        allow: Sequence[str],
+        hosts: Sequence[str],
         ask: bool,
         private: Sequence[str],
         max_bytes: int,
         resolver: Callable[[str], Any],
         transport: AsyncBaseTransport | None,
     ) -> None:
-        self.allow = [each.lower().rstrip(".") for each in ([allow] if isinstance(allow, str) else allow)]
-        if any("/" in each or each.count(":") == 1 for each in self.allow) or not (self.allow or ask):
+        self.hosts = [each.lower().rstrip(".") for each in listed(hosts)]
+        if any("/" in each or each.count(":") == 1 for each in self.hosts) or not (self.hosts or ask):
             raise UsageError(
-                'web_fetch needs hosts, with no scheme, port or path: allow=["docs.python.org"].'
+                'web_fetch needs hosts, with no scheme, port or path: hosts=["docs.python.org"].'
             )
         try:
-            self.private = [ip_network(each) for each in ([private] if isinstance(private, str) else private)]
+            self.private = [ip_network(each) for each in listed(private)]
         except ValueError as error:
             raise UsageError(f'private= takes networks, such as "10.1.0.0/16": {error}.') from None
         self.ask, self.max_bytes, self.resolver, self.transport = ask, max_bytes, resolver, transport
 
     def _listed(self, url: URL) -> bool:
         names = (url.host.rstrip("."), _host(url))
-        return any(fnmatchcase(name, pattern) for name in names for pattern in self.allow)
+        return any(fnmatchcase(name, pattern) for name in names for pattern in self.hosts)
 
     def concern(self, args: Args) -> str:
         try:
@@ -114,7 +114,7 @@ class _Fetcher:
         approved = _host(target) if self.ask else None
         for _ in range(REDIRECTS + 1):
             if not self._listed(target) and _host(target) != approved:
-                way_out = f"Fetch {target} itself." if self.ask else f"Allowed: {', '.join(self.allow)}."
+                way_out = f"Fetch {target} itself." if self.ask else f"Allowed: {', '.join(self.hosts)}."
                 raise ToolError(f"{_host(target)} is not an allowed host. {way_out}")
             try:
                 response, body = await self._get(target)
@@ -230,19 +230,21 @@ def _as_text(url: URL, response: Response, body: bytes) -> str:
 
 
 def web_search(
-    provider: str | Callable[[str], Any], *, results: int = 8, transport: AsyncBaseTransport | None = None
+    provider: str | Callable[[str], Any], *, limit: int = 8, transport: AsyncBaseTransport | None = None
 ) -> Tool:
-    """The `web_search` tool.
+    """A tool that searches the web through a provider.
 
     Args:
         provider: `"brave"` or `"tavily"`, with `BRAVE_API_KEY` or `TAVILY_API_KEY` set; a SearXNG server's
             URL; or a sync or async function from a query to mappings with `title`, `url` and `content`.
+        limit: The most results for a query.
+        transport: An `httpx2` transport for the built-in providers.
     """
-    find = _provider(provider, results, transport) if isinstance(provider, str) else provider
+    find = _provider(provider, limit, transport) if isinstance(provider, str) else provider
 
     async def search(query: str) -> list[Args]:
         """Search the web."""
-        found = list(await offload.call(find, query))[:results]
+        found = list(await offload.call(find, query))[:limit]
         return [
             {
                 "title": shorten(str(each.get("title", "")), 200),
@@ -255,7 +257,7 @@ def web_search(
     return tool(search, name="web_search", effect="read", untrusted=True, timeout=30)
 
 
-def _provider(name: str, results: int, transport: AsyncBaseTransport | None) -> Callable[[str], Any]:
+def _provider(name: str, limit: int, transport: AsyncBaseTransport | None) -> Callable[[str], Any]:
     key = ""
     if name in ("brave", "tavily"):
         if not (key := os.environ.get(variable := f"{name.upper()}_API_KEY", "").strip()):
@@ -266,7 +268,7 @@ def _provider(name: str, results: int, transport: AsyncBaseTransport | None) -> 
     async def find(query: str) -> Any:
         import httpx2
 
-        count, accept = min(results, 20), {"Accept": "application/json"}  # Neither service gives more.
+        count, accept = min(limit, 20), {"Accept": "application/json"}  # Neither service gives more.
         async with httpx2.AsyncClient(transport=transport, timeout=25, headers=accept) as client:
             if name == "brave":
                 url, headers = "https://api.search.brave.com/res/v1/web/search", {"X-Subscription-Token": key}

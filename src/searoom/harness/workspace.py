@@ -12,15 +12,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from pydantic import Field
 
+from searoom import Tool, ToolContext, ToolError, User, tool
 from searoom.core import offload
-from searoom.core.errors import ToolError, suggest
-from searoom.core.tools import Tool, ToolContext
+from searoom.core.checks import listed
+from searoom.core.durations import Duration, duration
+from searoom.core.errors import suggest
 from searoom.core.values import Args
 from searoom.harness.files import Disk, Files, Info, Virtual, join, parents
 from searoom.harness.snapshots import Changes, Snapshots, Version, changes_of
 from searoom.harness.text import Text, clip, diff
 from searoom.harness.walls import SECRETS, Walls, matcher
-from searoom.tools.define import ToolOptions, tool
+from searoom.tools.define import ToolOptions
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -35,12 +37,13 @@ Revision = tuple[Text | None, Text, str]
 
 
 class Workspace:
-    """A folder, or a mapping from paths to text or bytes. Give `workspace.tools` to an agent.
+    """Files that an agent may work on: a folder, or a mapping from paths to text or bytes.
 
     Args:
         root: The folder, or the mapping, which is changed in place.
         protect: Globs of what may be read and not written, besides `.git` and the run's policy.
         hide: Globs of what may not even be read, besides `.searoom` and the run's store.
+        keep: How long a change can be undone, before its snapshot is deleted.
     """
 
     def __init__(
@@ -49,29 +52,42 @@ class Workspace:
         *,
         protect: Sequence[str] = (),
         hide: Sequence[str] = SECRETS,
+        keep: Duration = "30d",
     ) -> None:
-        self.files: Files = Disk(root) if isinstance(root, str | os.PathLike) else Virtual(root)
-        self.walls = Walls(*([each] if isinstance(each, str) else each for each in (protect, hide)))
-        self.snapshots = Snapshots(self.files)
+        self._files: Files = Disk(root) if isinstance(root, str | os.PathLike) else Virtual(root)
+        self._walls = Walls(listed(protect), listed(hide))
+        self._snapshots = Snapshots(self._files, duration("keep", keep))
         self._locks: dict[asyncio.AbstractEventLoop, asyncio.Lock] = {}
         reads = (self._list_files, self._read_file, self._glob, self._grep)
         self.readers: list[Tool] = [self._tool(each, effect="read") for each in reads]
-        """The tools that change nothing."""
+        """The tools that change nothing: `list_files`, `read_file`, `glob` and `grep`."""
         self.tools: list[Tool] = [
             *self.readers,
             self._writer(self._write_file),
             self._writer(self._edit_file),
         ]
+        """The tools to give to an agent: the readers, `write_file` and `edit_file`."""
+
+    async def forget(self, user: User | str) -> int:
+        """Delete the snapshots of a user's calls, and return how many. The files themselves stay as they are.
+
+        Args:
+            user: The user, or their id.
+        """
+        name = user.id if isinstance(user, User) else user
+        async with self._lock:
+            count: int = await offload.call(self._snapshots.prune, time.time(), name)
+        return count
 
     @property
-    def lock(self) -> asyncio.Lock:
+    def _lock(self) -> asyncio.Lock:
         """Held while files change, so that each change is recorded under the call that made it."""
         self._locks = {loop: lock for loop, lock in self._locks.items() if not loop.is_closed()}
         return self._locks.setdefault(asyncio.get_running_loop(), asyncio.Lock())
 
-    def enter(self, ctx: ToolContext) -> None:
-        if isinstance(self.files, Disk):
-            self.walls.learn(self.files.root, ctx.handle.files, ctx.handle.journal.db.path)
+    def _enter(self, ctx: ToolContext) -> None:
+        if isinstance(self._files, Disk):
+            self._walls.learn(self._files.root, ctx.handle.files, ctx.handle.journal.db.path)
 
     def _tool(self, method: Callable[..., Any], **options: Unpack[ToolOptions]) -> Tool:
         options["name"] = method.__name__.lstrip("_")
@@ -81,7 +97,7 @@ class Workspace:
             # The policy sees where a path leads, so `./a`, `b/../a` and a link cannot dodge a rule on `a`.
             checked, kwargs = made.bind(args)
             with _plainly(checked["path"]):
-                path = {"path": self.files.resolve(checked["path"])}
+                path = {"path": self._files.resolve(checked["path"])}
             return checked | path, kwargs | path
 
         return replace(made, bind=bind)
@@ -89,9 +105,9 @@ class Workspace:
     # Reading
 
     def _find(self, ctx: ToolContext, path: str) -> Info:
-        self.enter(ctx)
-        self.walls.check(path)
-        if (info := self.files.info(path)) and self.files.resolve(path) == path:
+        self._enter(ctx)
+        self._walls.check(path)
+        if (info := self._files.info(path)) and self._files.resolve(path) == path:
             return info
         folder, _, name = path.rpartition("/")
         near = self._children(folder or ".") if self._kind(folder or ".") == "folder" else ()
@@ -99,19 +115,19 @@ class Workspace:
         raise ToolError(f'There is no "{path}".{suggest(name, names)}')
 
     def _kind(self, path: str) -> str:
-        return info.kind if (info := self.files.info(path)) else ""
+        return info.kind if (info := self._files.info(path)) else ""
 
     def _text(self, path: str, info: Info) -> Text:
         if info.kind != "file":
             raise ToolError(f'"{path}" is {"a folder" if info.kind == "folder" else "not a plain file"}.')
         if info.size > MAX_FILE:
             raise ToolError(f'"{path}" has {info.size:,} bytes. File tools take {MAX_FILE:,} at most.')
-        return Text.decode(self.files.read(path), path)
+        return Text.decode(self._files.read(path), path)
 
     def _children(self, folder: str) -> Iterator[tuple[str, Info]]:
-        for name in self.files.names(folder):
+        for name in self._files.names(folder):
             path = join(folder, name)
-            if not self.walls.hides(path) and (info := self.files.info(path)):
+            if not self._walls.hides(path) and (info := self._files.info(path)):
                 yield path, info
 
     def _walk(self, top: str, pattern: str) -> Iterator[tuple[str, Info]]:
@@ -144,7 +160,7 @@ class Workspace:
 
         path = join(folder, ".gitignore")
         with suppress(ToolError, OSError, ValueError):  # Git, too, goes on without one that it cannot use.
-            if info := self.files.info(path):
+            if info := self._files.info(path):
                 return [(join(folder, ""), GitIgnoreSpec.from_lines(self._text(path, info).lines()))]
         return []
 
@@ -218,7 +234,7 @@ class Workspace:
         """Create a file, or replace all of one."""
         if len(content) > MAX_FILE:
             raise ToolError(f"The content is too long. File tools take {MAX_FILE:,} bytes at most.")
-        if self.files.info(path) is None:
+        if self._files.info(path) is None:
             return None, Text(content), f"Created {path}."
         before = self._text(path, self._find(ctx, path))
         return before, before.rewritten(content), f"Wrote {path}."
@@ -231,8 +247,8 @@ class Workspace:
 
     def _writer(self, method: Callable[..., Revision]) -> Tool:
         def revise(ctx: ToolContext, path: str, args: Args) -> Revision:
-            self.enter(ctx)
-            self.walls.check(path, writing=True)
+            self._enter(ctx)
+            self._walls.check(path, writing=True)
             with _plainly(path):
                 for folder in parents(path):
                     if self._kind(folder) not in ("", "folder"):
@@ -245,14 +261,14 @@ class Workspace:
             return diff(path, before, after)
 
         async def write(ctx: ToolContext, path: str, **args: Any) -> str:
-            async with self.lock:
+            async with self._lock:
                 return await finish(lambda: self._store(ctx, path, revise(ctx, path, args)))
 
-        made = self._tool(method, effect="write", check=self._check, undo=self.undo, preview=preview)
+        made = self._tool(method, effect="write", check=self._check, undo=self._undo, preview=preview)
         return replace(made, function=write)
 
     def _store(self, ctx: ToolContext, path: str, revision: Revision) -> str:
-        files, snapshots, content = self.files, self.snapshots, revision[1].encode(path)
+        files, snapshots, content = self._files, self._snapshots, revision[1].encode(path)
         with _plainly(path):
             snapshots.prepare()
             info = files.info(path)
@@ -264,32 +280,33 @@ class Workspace:
             }
             before = Version("file", mode, snapshots.keep(files.read(path))) if info else None
             changes[path] = before, Version("file", mode, snapshots.keep(content))
-            snapshots.save(ctx.idempotency_key, {"changes": changes, "result": revision[2]})
+            snapshots.save(ctx, {"changes": changes, "result": revision[2]})
             files.write(path, "file", content, mode)
         return revision[2]
 
     def _check(self, ctx: ToolContext, path: str, **_: Any) -> str | None:
-        if (record := self.snapshots.load(ctx.idempotency_key)) is None:
+        if (record := self._snapshots.attempted(ctx)) is None:
             return None
         before, after = changes_of(record)[path]
-        if self.snapshots.holds(path, after):
+        if self._snapshots.holds(path, after):
             return str(record["result"])
-        if self.snapshots.holds(path, before):
+        if self._snapshots.holds(path, before):
             return None
         raise ToolError(f'"{path}" is neither as it was before the call, nor as the call would leave it.')
 
-    async def undo(self, ctx: ToolContext, **_: Any) -> str:
+    async def _undo(self, ctx: ToolContext, **_: Any) -> str:
         """The `undo=` of each tool that keeps its changes in `snapshots`."""
 
         def revert() -> str:
-            record = self.snapshots.load(ctx.undoes)
+            record = self._snapshots.load(ctx.undoes)
             if record is None or "changes" not in record:
                 raise ToolError(
-                    "This workspace has no snapshot of that call. Undo it in the folder it ran in."
+                    "This workspace has no snapshot of that call. It ran in another folder, or its"
+                    " snapshot has been pruned."
                 )
-            return self.snapshots.revert(changes_of(record), spare_new="before" in record)
+            return self._snapshots.revert(changes_of(record), spare_new="before" in record)
 
-        async with self.lock:
+        async with self._lock:
             return await finish(revert)
 
 
