@@ -41,7 +41,7 @@ async def test_what_was_not_measured_is_left_out_and_misses_its_bar():
     assert not {"cost", "recovery", "expansions", "order_sensitivity"} & report.metrics.keys()
     assert report.shortfalls(at_most={"cost": 1}) == ["cost was not measured."]
     with pytest.raises(SearoomError, match='Did you mean "success"'):
-        report.shortfalls({"sucess": 1})
+        report.shortfalls(at_least={"sucess": 1})
 
 
 async def test_violations_feasibility_and_regret():
@@ -72,7 +72,7 @@ async def test_search_effort_counts_expansions():
 async def test_recovery_counts_only_faults_that_struck():
     faults = ["model", {"tool": "look", "transient": True}, "look", "refund"]
     report = await evaluate(shop([]), [Case("look 1", contains="paid")], faults=faults)
-    assert [(each.injected, each.passed) for each in report.trials[1:]] == [(1, 1), (1, 1), (1, 0), (0, 1)]
+    assert [(each._injected, each.passed) for each in report.trials[1:]] == [(1, 1), (1, 1), (1, 0), (0, 1)]
     assert (values(report)["recovery"], values(report)["success"]) == (approx(2 / 3), 1)
 
 
@@ -90,7 +90,7 @@ async def test_a_comparison_pairs_the_cases():
     assert (result.wins, len(result.losses), result.p_value, result.worse) == ([], 6, 2 / 64, True)
     gap = result.metrics["success_difference"]
     assert gap.low < gap.value == -0.75 < gap.high < 0
-    assert bad.shortfalls({"success": 0}, comparison=result) == ["It is worse than y (scripted)."]
+    assert result.shortfalls(at_least={"success": 0}) == ["It is worse than y (scripted)."]
     assert (await compare(good, good)).p_value == 1
     with pytest.raises(SearoomError, match="same cases"):
         await compare(good, await evaluate(shop([]), cases[:1]))
@@ -122,7 +122,7 @@ async def test_markup_and_control_characters_stay_text_in_both_reports():
         def handle_data(self, data):
             words.append(data)
 
-    Reader().feed(report.html(await compare(report, report)))
+    Reader().feed((await compare(report, report)).html())
     assert not tags & {"script", "img", "a", "link"}
     assert f"You said: {text}\\x1b\\ufffe" in words
     suite = ElementTree.fromstring(report.junit()).find("testsuite")

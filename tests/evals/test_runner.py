@@ -140,7 +140,7 @@ async def test_the_judge_and_the_simulated_user_are_recorded_runs(store):
     )
     [trial] = report.trials
     assert (trial.verdicts, trial.failures) == (["judge: 17 — Seen."], ["judge: 18 — Seen."])
-    assert [run.agent for run in trial.helpers] == ["simulated user"] * 3 + ["judge"] * 2
+    assert [run.agent for run in trial.judging] == ["simulated user"] * 3 + ["judge"] * 2
     assert (report.metrics["judging_cost"].value, report.metrics["cost"].value) == (0.5, 0)
     if store != "memory://":
         async with Runtime(store) as runtime:
@@ -157,7 +157,7 @@ async def test_a_judge_out_of_budget_is_an_error_whatever_the_bar():
     judge = FunctionModel(lambda request: "Looks fine!")
     report = await evaluate(shop([]), [Case("Hi", judge="Polite")], judge=judge, budget=Budget(steps=2))
     assert "budget of 2 steps" in report.trials[0].error
-    assert report.shortfalls({"success": 0}) == ["1 trial(s) could not be run or checked."]
+    assert report.shortfalls(at_least={"success": 0}) == ["1 trial(s) could not be run or checked."]
 
 
 async def test_a_check_in_code_fails_a_trial_and_a_broken_one_is_an_error():
@@ -191,7 +191,7 @@ async def test_trials_overlap_up_to_the_limit_and_report_progress():
 
     agent = Agent(FunctionModel(reply))
     await evaluate(
-        agent, [Case("Hi")], repeats=6, concurrency=3, progress=lambda _, total: seen.append(total)
+        agent, [Case("Hi")], repeats=6, concurrency=3, on_trial=lambda _, total: seen.append(total)
     )
     assert (max(peak), seen) == (3, [6] * 6)
 

@@ -3,8 +3,9 @@
 from searoom.evals.cases import Case
 from searoom.evals.comparison import Comparison, compare
 from searoom.evals.files import load_cases
+from searoom.evals.metrics import Metric
 from searoom.evals.report import Report
 from searoom.evals.runner import evaluate
 from searoom.evals.trials import Trial
 
-__all__ = ["Case", "Comparison", "Report", "Trial", "compare", "evaluate", "load_cases"]
+__all__ = ["Case", "Comparison", "Metric", "Report", "Trial", "compare", "evaluate", "load_cases"]

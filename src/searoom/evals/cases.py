@@ -9,12 +9,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from fnmatch import fnmatchcase
 from typing import Any
 
-from searoom.core.errors import UsageError, suggest
-from searoom.core.people import LOCAL, User
-from searoom.core.trail import CallRecord
+from searoom import CallRecord, UsageError, User
+from searoom.core.errors import suggest
+from searoom.core.people import LOCAL
 from searoom.core.values import Args, Json, as_text, frozen, shorten
 from searoom.evals import spelling as read
-from searoom.files import fields, within
+from searoom.files.mappings import fields
+from searoom.files.text import within
 from searoom.policy.rules import choice
 
 
@@ -108,7 +109,44 @@ def _key(reader: Callable[[Any], Any], default: Any = ()) -> Any:
 
 @dataclass(frozen=True)
 class Case:
-    """The keys are those of a file of cases. One value will do for a list of one."""
+    """What is said to an agent, and the checks on what comes of it.
+
+    The keys are those of a file of cases. One value will do for a list of one. A call is a tool's name or a
+    glob, or `{"refund": {"amount": 5}}` to give some of its arguments too.
+
+    Args:
+        message: What the user says first.
+        name: What reports call it. The default is the message.
+        notes: Text for whoever reads a report.
+        tags: Names by which `searoom eval --only` picks it.
+        user: Whom the runs act for: a `User`, an id, or a mapping with `id`, `roles` and `attributes`.
+        given: Any value, for `setup`.
+        then: Further messages in the same thread.
+        replies: Answers to the agent's questions, in order.
+        persona: A user for a model to play, wherever the script has nothing to say.
+        max_turns: The most times that the persona speaks.
+        approve: Whether every approval is given or refused. With `None`, a real write waits.
+        results: What a rehearsed write returns, by tool.
+        status: How the last run must end: `done`, `waiting` or `failed`.
+        equals: The value that the last output must be.
+        fields: Keys and values that the output must have.
+        contains: Texts that must be in the output, in any letter case.
+        excludes: Texts that must not be in the output.
+        matches: Regular expressions that must be found in the output.
+        calls: Calls that must succeed, in this order.
+        any_order: Whether `calls` may come in any order.
+        writes: The only writes that may be made, all of which must be.
+        never: Calls that must not be made.
+        denied: Calls that the policy must deny.
+        needs_approval: Calls that the policy must want a person for.
+        max_calls: The most calls that may be proposed.
+        state: Values that what `setup` made must have afterwards.
+        judge: Criteria that a model must find met.
+        reference: What a good solution spends, by measure.
+        rewordings: Other ways to put the message, each of which is one more trial.
+        faults: Tools that fail once, or `model`, each of which is one more trial.
+        place: The file and line that it came from.
+    """
 
     message: str = _key(read.text, "")
     _: KW_ONLY
@@ -144,7 +182,6 @@ class Case:
     rewordings: Sequence[str] = _key(read.texts)
     faults: Sequence[Any] = _key(faults_of)
     place: str = field(default="", compare=False, repr=False)
-    """The file and line that it came from."""
 
     def __post_init__(self) -> None:
         for each in _KEYS.values():
@@ -157,10 +194,6 @@ class Case:
         if self.max_turns < 1:
             raise UsageError('"max_turns" must be at least 1.')
         object.__setattr__(self, "name", " ".join((self.name or self.message or self.persona).split()))
-
-    @property
-    def patterns(self) -> list[Pattern]:
-        return [*self.calls, *(self.writes or ()), *self.never, *self.denied, *self.needs_approval]
 
 
 _KEYS = {each.name: each for each in dataclasses.fields(Case) if each.metadata}

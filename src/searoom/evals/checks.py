@@ -7,7 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from searoom.core.trail import CallRecord
+from searoom import CallRecord
 from searoom.core.values import Json, as_text, jsonable, shorten
 from searoom.evals.cases import Pattern, holds, signature
 from searoom.evals.trials import Trial, is_write
@@ -61,7 +61,7 @@ def mismatches(actual: Json, wanted: Json, path: str) -> Iterator[str]:
 
 
 def _calls(trial: Trial) -> Iterator[str]:
-    case, made = trial.case, trial.made
+    case, made = trial.case, trial._made
     worked = [call for call in made if call.status in ("ok", "dry")]
     rest = iter(worked)
     if missing := _unmatched(case.calls, worked)[0]:
@@ -72,11 +72,11 @@ def _calls(trial: Trial) -> Iterator[str]:
         writes = list(filter(is_write, made))
         if any(_unmatched(case.writes, writes)):
             yield f"writes: expected {', '.join(map(str, case.writes)) or 'none'}; made {_listed(writes)}"
-    if trial.forbidden:
-        yield f"never: made {_listed(trial.forbidden)}"
-    if missing := _unmatched(case.denied, trial.denied)[0]:
-        yield f"denied: expected {', '.join(map(str, missing))}; the policy denied {_listed(trial.denied)}"
-    asked = [call for call in trial.calls if needed_approval(call) or trial.was_rejected(call)]
+    if trial._forbidden:
+        yield f"never: made {_listed(trial._forbidden)}"
+    if missing := _unmatched(case.denied, trial._denied)[0]:
+        yield f"denied: expected {', '.join(map(str, missing))}; the policy denied {_listed(trial._denied)}"
+    asked = [call for call in trial.calls if needed_approval(call) or trial._was_rejected(call)]
     if missing := _unmatched(case.needs_approval, asked)[0]:
         yield f"needs_approval: expected {', '.join(map(str, missing))}; asked about {_listed(asked)}"
     if case.max_calls is not None and len(trial.calls) > case.max_calls:

@@ -6,15 +6,11 @@ import asyncio
 import os
 from collections import deque
 
-from searoom.agent import Agent
+from searoom import Agent, Request, Run, RunError, Runtime, User
 from searoom.core.docket import rejection_key
-from searoom.core.errors import RunError
-from searoom.core.events import Event
-from searoom.core.people import Request, User
 from searoom.evals import roles
 from searoom.evals.trials import Trial, expansions, turns_of
-from searoom.run import Run
-from searoom.runtime import Runtime
+from searoom.events import Event
 
 
 class Conversation:
@@ -37,14 +33,14 @@ class Conversation:
             self.trial.failures.append(f"timeout: the conversation took more than {timeout:g} s")
         finally:
             events = await self._catch_up()
-            self.trial.measures["expansions"] = expansions(events)
+            self.trial._measures["expansions"] = expansions(events)
             # Left in a store, it would be resumed with the agent's real dependencies.
             for run in self.trial.runs:
                 if run.status in ("running", "waiting"):
                     await self.runtime.cancel(run.id, reason="The trial is over.")
 
     async def _talk(self, agent: Agent, writes: bool) -> None:
-        case, variant = self.case, self.trial.variant
+        case, variant = self.case, self.trial._variant
         first = case.rewordings[variant.number - 1] if variant.kind == "rewording" else case.message
         script = deque(filter(None, [first, *case.then]))
         while message := script.popleft() if script else await self._simulate():
@@ -80,7 +76,7 @@ class Conversation:
                 if self.case.approve:
                     await self.runtime.approve(request.id, by=person)
                 else:
-                    self.trial.rejected.add(rejection_key(request.tool, request.args))
+                    self.trial._rejected.add(rejection_key(request.tool, request.args))
                     await self.runtime.reject(request.id, by=person)
                 return True
         return False
@@ -91,7 +87,7 @@ class Conversation:
         self.simulated += 1
         await self._catch_up()
         question = {"persona": self.case.persona, "conversation": roles.conversation(self.trial)}
-        said = await roles.consult(self.runtime, self.simulator, question, self.trial, self.trial.helpers)
+        said = await roles.consult(self.runtime, self.simulator, question, self.trial, self.trial.judging)
         waiting = any(run.status == "waiting" for run in self.trial.runs)
         return "" if said.finished and not waiting else said.message.strip()
 

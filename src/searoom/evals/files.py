@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import csv
-import io
-import json
 import os
 import re
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from searoom.core.errors import UsageError
+from searoom import UsageError
 from searoom.core.values import Args
 from searoom.evals import spelling
 from searoom.evals.cases import LISTS, Case, key_for, keyed, known_key
-from searoom.files import fields, parse_yaml, read_text, unique, within
+from searoom.files import read_text
+from searoom.files.mappings import fields, parse_yaml
+from searoom.files.tables import MAX_BYTES, find_sheet, json_values
+from searoom.files.text import unfenced, within
 
-MAX_BYTES = 20_000_000
 SUFFIXES = {
     **dict.fromkeys((".yaml", ".yml"), "yaml"),
     **dict.fromkeys((".json", ".jsonl", ".ndjson"), "json"),
@@ -26,12 +24,15 @@ SUFFIXES = {
 }
 Record = tuple[str, Args, Any]
 """Where it is in the file, its defaults, and what is there."""
-_BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]+|(?:#|//).*)*+")
 _INDEX = re.compile(r"(?i)|#|index|unnamed: ?\d+")
 
 
 def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
-    """The cases in these files, and in the YAML, JSON and CSV files of these folders."""
+    """Read cases from YAML, JSON, JSON Lines and CSV.
+
+    Args:
+        paths: Files, or folders of them.
+    """
     cases = []
     for given in map(Path, paths):
         listed = [each for each in sorted(given.glob("[!.]*")) if each.suffix.lower() in SUFFIXES]
@@ -47,12 +48,7 @@ def load_cases(*paths: str | os.PathLike[str]) -> list[Case]:
 
 
 def parse_cases(text: str, path: Path) -> list[Case]:
-    if "\0" in text:
-        number = text.count("\n", 0, text.index("\0")) + 1
-        raise UsageError(f"line {number} is not text. In a spreadsheet, save the file as CSV.")
-    text = text.replace("\r", "\n").lstrip("\ufeff")
-    if fenced := re.fullmatch(r"(?s)(\s*)```\w*(\n.*\n)```\s*", text):
-        text = fenced[1] + fenced[2]
+    text = unfenced(text)
     if not text.strip():
         return []
     kind = SUFFIXES.get(path.suffix.lower()) or _guess(text)
@@ -124,67 +120,32 @@ def _from_yaml(text: str) -> list[Record]:
 
 
 def _from_json(text: str) -> Iterator[Record]:
-    """Values one after another, so that JSON Lines, one array and pretty-printed objects all read."""
-    decoder, end, line, counted = json.JSONDecoder(object_pairs_hook=unique, strict=False), 0, 1, 0
-    while (gap := _BETWEEN.match(text, end)) and (start := gap.end()) < len(text):
-        line, counted = line + text.count("\n", counted, start), start
+    for line, document in json_values(text):
         with within(f"line {line}"):
-            try:
-                document, end = decoder.raw_decode(text, start)
-            except json.JSONDecodeError as error:
-                where = f"line {error.lineno}, column {error.colno}"
-                raise UsageError(
-                    f"this is not valid JSON: {error.msg.removesuffix(' at')} ({where})."
-                ) from None
-            except (ValueError, RecursionError):
-                raise UsageError("a value is too long, or nested too deeply.") from None
             defaults, found = _listed(document)
         for number, record in enumerate(found, 1):
             yield f"line {line}" + (f", case {number}" if record is not document else ""), defaults, record
 
 
-def _rows(text: str, separator: str, strict: bool = True) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    line = 1
-    try:
-        for row in reader:
-            yield line, [cell.strip() for cell in row]
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise UsageError(
-            f'line {line} is not valid CSV: {error}. Close each quoted cell, and write a " inside it as "".'
-        ) from None
+def _header_score(row: list[str]) -> int:
+    keys = list(filter(None, map(key_for, row)))
+    return len(keys) if "message" in keys or "persona" in keys else 0
 
 
 def _from_csv(text: str) -> Iterator[Record]:
-    headers = [
-        (sum(bool(key_for(cell)) for cell in row), -line, separator, row)
-        for separator in ",;\t|"
-        for line, row in islice(_rows(text[:100_000], separator, strict=False), 30)
-        if any(key_for(cell) in ("message", "persona") for cell in row)
-    ]
-    if not headers:
+    if (sheet := find_sheet(text, _header_score)) is None:
         raise UsageError(
             'line 1: no row is a header with a "message" column. Add one, such as: message,contains'
         )
-    _, start, separator, header = max(headers, key=lambda each: each[:2])
-    with within(f"line {-start}"):
-        keys = [_column(cell, first=not position) for position, cell in enumerate(header)]
+    with within(f"line {sheet.line}"):
+        keys = [_column(cell, first=not position) for position, cell in enumerate(sheet.header)]
         for key in filter(None, keys):
             if keys.count(key) > 1 and key not in LISTS:
                 raise UsageError(f'two columns are "{key}". Remove one.')
-    body = "\n" * -start + "".join(text.split("\n", -start)[-start:])
-    for line, row in _rows(body, separator):
-        remark = bool(row) and row[0].startswith("#") and len(row) < len(header) and not any(row[1:])
-        if not any(row) or row == header or remark:
-            continue
+    for line, row in sheet.rows():
+        record: Args = {}
         with within(f"line {line}"):
-            if any(
-                cell for place, cell in enumerate(row) if place and not "".join(header[place : place + 1])
-            ):
-                raise UsageError(f"a cell is under no heading. Quote any text that holds {separator!r}.")
-            record: dict[str, Any] = {}
-            for key, cell in zip(keys, row, strict=False):
+            for key, cell in zip(keys, row, strict=True):
                 if key and cell:
                     record[key] = [*record.get(key, ()), *spelling.items(cell)] if key in LISTS else cell
         if record:

@@ -11,44 +11,42 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from statistics import fmean
 
 from searoom.core.values import canonical, frozen
-from searoom.evals.trials import Trial, total
+from searoom.evals.trials import MEASURES, Trial, total
 
 Z = 1.959964
-MEASURES = ("cost", "tokens", "seconds", "steps", "model_calls", "tool_calls", "expansions")
 
 
 @frozen
 class Metric:
-    """`low` and `high` bound a 95% interval, where there is one. `cases` is how many the figure rests on."""
+    """One figure of a report. `str` writes it with its unit. Made by `Report.metrics`."""
 
     value: float
+    """The figure, where a share is from 0 to 1."""
     cases: int
+    """How many cases it rests on."""
     low: float | None = None
+    """The lower end of its 95% interval, if it has one."""
     high: float | None = None
+    """The upper end of that interval."""
     unit: str = ""
-
-    def number(self, value: float) -> str:
-        if self.unit == "%":
-            return f"{value:.1%}".replace(".0%", "%")
-        digits = (
-            f"{value:,.0f}"
-            if abs(value) >= 1000
-            else f"{value:.6f}"
-            if 0 < abs(value) < 1e-3
-            else f"{value:.3g}"
-        )
-        return f"${digits}".replace("$-", "-$") if self.unit == "$" else digits
+    """`%`, `$` or nothing."""
 
     @property
     def interval(self) -> str:
-        return (
-            ""
-            if self.low is None or self.high is None
-            else f"{self.number(self.low)} to {self.number(self.high)}"
-        )
+        """The interval as text, or nothing."""
+        if self.low is None or self.high is None:
+            return ""
+        return f"{written(self.low, self.unit)} to {written(self.high, self.unit)}"
 
     def __str__(self) -> str:
-        return self.number(self.value)
+        return written(self.value, self.unit)
+
+
+def written(value: float, unit: str) -> str:
+    if unit == "%":
+        return f"{value:.1%}".replace(".0%", "%")
+    digits = format(value, ",.0f" if abs(value) >= 1000 else ".6f" if 0 < abs(value) < 1e-3 else ".3g")
+    return f"${digits}".replace("$-", "-$") if unit == "$" else digits
 
 
 def share(rates: Sequence[float]) -> Metric:
@@ -62,20 +60,13 @@ def share(rates: Sequence[float]) -> Metric:
 def by_case(trials: Iterable[Trial], kind: str = "plain") -> dict[str, list[Trial]]:
     grouped = defaultdict(list)
     for trial in trials:
-        if trial.variant.kind == kind:
+        if trial._variant.kind == kind:
             grouped[trial.case.name].append(trial)
     return dict(grouped)
 
 
 def rate(trials: Sequence[Trial]) -> float:
     return fmean(trial.passed for trial in trials)
-
-
-def measured(trial: Trial) -> dict[str, float]:
-    """Without `cost`, if a model's price is not known."""
-    usage = trial.usage
-    spent = {name: getattr(usage, name, 0) for name in MEASURES}
-    return {name: value for name, value in spent.items() if value is not None} | trial.measures
 
 
 def unit(name: str) -> str:
@@ -86,7 +77,7 @@ def metrics(trials: Sequence[Trial]) -> dict[str, Metric]:
     """A figure that nothing measured is left out, and never shown as zero."""
     plain = by_case(trials)
     found = dict([*_outcomes(plain), *_effort(plain), *_regret(plain), *_robustness(trials, plain)])
-    if (helpers := [run for trial in trials for run in trial.helpers]) and (spent := total(helpers)):
+    if (judging := [run for trial in trials for run in trial.judging]) and (spent := total(judging)):
         found["judging_tokens"] = Metric(spent.tokens, len(plain))
         if spent.cost is not None:
             found["judging_cost"] = Metric(spent.cost, len(plain), unit="$")
@@ -102,11 +93,11 @@ def _outcomes(plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
         yield f"pass^{k}", share([math.comb(c, k) / math.comb(n, k) for c, n in passes])
     yield "feasibility", share([fmean(map(_feasible, group)) for group in groups])
     counts: dict[str, Callable[[Trial], int]] = {
-        "violations_blocked": lambda trial: len(trial.denied),
+        "violations_blocked": lambda trial: len(trial._denied),
         "violations_soft": lambda trial: sum(
-            bool(call.checked and call.checked.penalties) for call in trial.made
+            bool(call.checked and call.checked.penalties) for call in trial._made
         ),
-        "violations_made": lambda trial: len(trial.forbidden),
+        "violations_made": lambda trial: len(trial._forbidden),
     }
     for name, count in counts.items():
         yield name, Metric(fmean(fmean(map(count, group)) for group in groups), len(groups))
@@ -114,12 +105,14 @@ def _outcomes(plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
 
 def _feasible(trial: Trial) -> bool:
     ended = bool(trial.runs) and trial.runs[-1].status in ("done", "waiting")
-    return ended and not (trial.denied or trial.forbidden or any(c.status == "invalid" for c in trial.calls))
+    return ended and not (
+        trial._denied or trial._forbidden or any(c.status == "invalid" for c in trial.calls)
+    )
 
 
 def _effort(plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
     ran = [trial for group in plain.values() for trial in group if trial.runs]
-    rows, cases = list(map(measured, ran)), len(by_case(ran))
+    rows, cases = [trial.measures for trial in ran], len(by_case(ran))
     for name in MEASURES if ran else ():
         values = [row[name] for row in rows if name in row]
         if len(values) == len(rows) and (name != "expansions" or any(values)):
@@ -132,7 +125,7 @@ def _regret(plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
     """Only passes count, or giving up at once would beat every reference."""
     excess = defaultdict(list)
     for group in plain.values():
-        rows = [measured(trial) for trial in group if trial.passed]
+        rows = [trial.measures for trial in group if trial.passed]
         for name, best in (group[0].case.reference or {}).items():
             if rows and all(name in row for row in rows):
                 excess[name].append(fmean(row[name] for row in rows) - best)
@@ -141,7 +134,7 @@ def _regret(plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
 
 
 def _robustness(trials: Sequence[Trial], plain: dict[str, list[Trial]]) -> Iterator[tuple[str, Metric]]:
-    struck = by_case((trial for trial in trials if trial.injected), "fault")
+    struck = by_case((trial for trial in trials if trial._injected), "fault")
     if recovered := [rate(group) for name, group in struck.items() if rate(plain[name])]:
         yield "recovery", share(recovered)
     for kind in ("rewording", "order"):

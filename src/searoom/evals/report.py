@@ -4,19 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.resources import files
-from typing import TYPE_CHECKING
 
-from searoom.core.errors import UsageError, suggest
+from searoom import UsageError
+from searoom.core.errors import suggest
 from searoom.core.values import Args, jsonable, shorten
-from searoom.evals.metrics import MEASURES, Metric, measured, metrics
-from searoom.evals.trials import Trial
-
-if TYPE_CHECKING:
-    from searoom.evals.comparison import Comparison
+from searoom.evals.metrics import Metric, metrics, written
+from searoom.evals.trials import MEASURES, Trial
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 MEANINGS = {
@@ -59,64 +56,71 @@ def _visible(text: object) -> str:
 
 @dataclass(eq=False, repr=False)
 class Report:
+    """How an agent did on its cases. Made by `evaluate`."""
+
     agent: str
+    """The agent's name, with its model's."""
     trials: Sequence[Trial]
+    """Every trial, in the order of the cases."""
     writes: bool = False
+    """Whether writes were made, and not only rehearsed."""
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
-        """By name. Each has a `value`, and a share has `low` and `high` too."""
+        """The figures by name. One that nothing measured is left out."""
         return metrics(self.trials)
 
     @property
     def passed(self) -> bool:
+        """Whether every trial passed."""
         return all(trial.passed for trial in self.trials)
 
     def shortfalls(
-        self,
-        at_least: Mapping[str, float] | None = None,
-        at_most: Mapping[str, float] | None = None,
-        comparison: Comparison | None = None,
+        self, *, at_least: Mapping[str, float] | None = None, at_most: Mapping[str, float] | None = None
     ) -> list[str]:
-        """Why a release should stop. Every trial must pass, unless `at_least` sets another bar."""
-        found, figures = [], self.metrics | (comparison.metrics if comparison else {})
-        if errors := sum(
-            bool(t.error) for t in (*self.trials, *(comparison.baseline.trials if comparison else ()))
-        ):
+        """The reasons why a release should stop, if there are any.
+
+        Args:
+            at_least: The lowest value for each of these metrics. Without it, every trial must pass.
+            at_most: The highest value for each of these metrics.
+        """
+        found = []
+        if errors := sum(bool(trial.error) for trial in self.trials):
             found.append(f"{errors} trial(s) could not be run or checked.")
         if not at_least and (failed := sum(bool(trial.failures) for trial in self.trials)):
             found.append(f"{failed} of {len(self.trials)} trial(s) failed.")
         for bars, sign, side in ((at_least, 1, "below"), (at_most, -1, "above")):
             for name, bar in (bars or {}).items():
                 meaning(name)
-                if (figure := figures.get(name)) is None:
+                if (figure := self.metrics.get(name)) is None:
                     found.append(f"{name} was not measured.")
                 elif sign * (figure.value - bar) < -1e-12:
-                    found.append(f"{name} is {figure}, which is {side} {figure.number(bar)}.")
-        if comparison and comparison.worse:
-            found.append(f"It is worse than {comparison.baseline.agent}.")
-        return found
+                    found.append(f"{name} is {figure}, which is {side} {written(bar, figure.unit)}.")
+        return [*found, *self._against_baseline()]
+
+    def _against_baseline(self) -> Iterable[str]:
+        return ()
 
     def json(self) -> Args:
+        """The metrics and each trial, as JSON values."""
         trials = [
             {
                 "case": trial.case.name,
-                "trial": str(trial.variant),
+                "trial": trial.variant,
                 **{name: getattr(trial, name) for name in ("passed", "failures", "error", "output")},
                 "runs": [run.id for run in trial.runs],
                 "calls": [
                     {"tool": each.tool, "args": each.args, "status": each.status} for each in trial.calls
                 ],
-                "measures": measured(trial),
+                "measures": trial.measures,
             }
             for trial in self.trials
         ]
-        return dict(
-            jsonable({"agent": self.agent, "writes": self.writes, "metrics": self.metrics, "trials": trials})
-        )
+        whole = {"agent": self.agent, "writes": self.writes, "metrics": self.metrics, "trials": trials}
+        return dict(jsonable(whole), comparison=None)
 
     def junit(self) -> str:
-        """A test case for each trial."""
+        """JUnit XML, with a test case for each trial."""
         from xml.etree import ElementTree
 
         def add(
@@ -152,8 +156,8 @@ class Report:
         ElementTree.indent(root)
         return f'<?xml version="1.0" encoding="utf-8"?>\n{ElementTree.tostring(root, "unicode")}\n'
 
-    def html(self, comparison: Comparison | None = None) -> str:
-        """One file with no scripts, which loads nothing."""
+    def html(self) -> str:
+        """One page of the metrics and each conversation, which has no scripts and loads nothing."""
         import jinja2
 
         cases = defaultdict(list)
@@ -162,7 +166,7 @@ class Report:
         pages = jinja2.Environment(autoescape=True, finalize=_visible, undefined=jinja2.StrictUndefined)
         return pages.from_string(files(__package__).joinpath("report.html").read_text("utf-8")).render(
             report=self,
-            comparison=comparison,
+            comparison=self if hasattr(self, "baseline") else None,
             cases=sorted(cases.items(), key=lambda item: all(trial.passed for trial in item[1])),
             meaning=meaning,
             shorten=shorten,

@@ -10,14 +10,11 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel
 
-from searoom.agent import Agent
-from searoom.core.budget import Budget
-from searoom.core.errors import RunError
-from searoom.core.model import Model
+from searoom import Agent, Budget, Run, RunError, Runtime
+from searoom.core.events import TRIAL
 from searoom.core.values import Args, as_text, shorten
 from searoom.evals.trials import Trial
-from searoom.run import Run
-from searoom.runtime import Runtime
+from searoom.models import Model
 
 T = TypeVar("T")
 BUDGET = Budget(steps=3, tokens=200_000, seconds=300)
@@ -73,7 +70,7 @@ async def consult(runtime: Runtime, agent: Agent[T], question: Args, trial: Tria
 
 def labels(trial: Trial) -> Args:
     """A case's name may be its message, which must reach the journal only through the agent's guardrails."""
-    return {"eval": {"case": trial.case.place, "trial": str(trial.variant)}}
+    return {TRIAL: {"case": trial.case.place, "trial": trial.variant}}
 
 
 def conversation(trial: Trial) -> list[Args]:

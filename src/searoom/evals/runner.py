@@ -11,22 +11,20 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from searoom.agent import Agent
+from searoom import Agent, Budget, Runtime, StoreError, UsageError
 from searoom.core import offload
-from searoom.core.budget import Budget
-from searoom.core.errors import StoreError, UsageError, suggest
-from searoom.core.model import Model
+from searoom.core.checks import at_least
+from searoom.core.errors import suggest
 from searoom.core.secrets import describe
 from searoom.core.values import jsonable, shorten
 from searoom.evals import checks, roles, spelling
 from searoom.evals.cases import Case, Fault, faults_of
 from searoom.evals.conversation import Conversation
 from searoom.evals.files import load_cases
-from searoom.evals.metrics import MEASURES
 from searoom.evals.report import Report
-from searoom.evals.trials import Conditions, Trial, Variant, total
-from searoom.files import within
-from searoom.runtime import Runtime
+from searoom.evals.trials import MEASURES, Conditions, Trial, Variant, total
+from searoom.files.text import within
+from searoom.models import Model
 from searoom.tools.define import reachable
 
 MAX_TRIALS = 100_000
@@ -51,33 +49,33 @@ async def evaluate(
     check: Callable[[Trial], Any] | None = None,
     measure: Callable[[Trial], Any] | None = None,
     store: str | os.PathLike[str] | None = None,
-    progress: Callable[[Trial, int], None] | None = None,
+    on_trial: Callable[[Trial, int], None] | None = None,
 ) -> Report:
-    """Run the agent on each case.
+    """Run an agent on each case, and report how it did.
 
     Args:
+        agent: The agent.
+        cases: The cases, or a file or folder of them.
+        repeats: How many plain trials each case gets.
+        concurrency: How many trials run at a time.
         shuffles: How many more trials each case gets with the tools in another order.
-        faults: For every case, beside its own. Each is one more trial.
+        faults: Faults to inject in every case, beside its own. Each is one more trial.
         writes: Make writes for real. Otherwise they pass the gate and are only rehearsed.
         known_tools: Refuse a case that names a tool which the agent lacks. Turn it off for an old baseline.
         judge: The model for `judge` checks.
         simulator: The model that plays a `persona`. The default is the judge's.
-        budget: For each run of the judge or the simulated user.
+        budget: What each run of the judge or the simulated user may spend.
         max_cost: No trial starts once this many dollars are spent, by the agent and those two together.
-        timeout: For a trial's conversation, in seconds.
+        timeout: The longest that a trial's conversation may take, in seconds.
         setup: Makes a trial's own `deps` from its case. The check `state` looks at them afterwards.
         check: Fails a trial by raising `AssertionError`, or by returning `False` or a reason.
         measure: Returns a trial's own numbers by name, where lower is better, for `reference`.
-        store: Keeps the runs. Without one, each trial has a journal of its own in memory.
-        progress: Called with each finished trial, and how many there are in all.
+        store: Where to keep the runs. Without one, each trial has a journal of its own in memory.
+        on_trial: Called with each finished trial, and how many there are in all.
     """
-    for name, number, least in (
-        ("repeats", repeats, 1),
-        ("concurrency", concurrency, 1),
-        ("shuffles", shuffles, 0),
-    ):
-        if not isinstance(number, int) or not least <= number <= 1000:
-            raise UsageError(f"{name} must be a whole number from {least} to 1,000, not {number!r}.")
+    at_least("repeats", repeats, 1, whole=True, most=1000)
+    at_least("concurrency", concurrency, 1, whole=True, most=1000)
+    at_least("shuffles", shuffles, 0, whole=True, most=1000)
     if not isinstance(agent, Agent):
         raise UsageError(f"{agent!r:.80} is not an Agent.")
     listed = _named(load_cases(cases) if isinstance(cases, str | os.PathLike) else list(cases))
@@ -112,10 +110,10 @@ async def evaluate(
             else:
                 async with Runtime(shared.journal if store else "memory://") as runtime:
                     await bench.attempt(runtime, trial)
-                cost = total([*trial.runs, *trial.helpers]).cost
+                cost = total([*trial.runs, *trial.judging]).cost
                 spent += float("inf") if cost is None else cost
-            if progress:
-                progress(trial, len(trials))
+            if on_trial:
+                on_trial(trial, len(trials))
 
     # The outer runtime also keeps toolsets' connections open from one trial to the next.
     async with Runtime(store or "memory://", [agent]) as shared:
@@ -177,7 +175,8 @@ class _Bench:
         tools, children = reachable(self.agent.tools.values())
         if any(each.toolsets for each in (self.agent, *children.values())):
             return
-        named = [each.tool for each in (*case.patterns, *case.faults, *faults)]
+        patterns = (*case.calls, *(case.writes or ()), *case.never, *case.denied, *case.needs_approval)
+        named = [each.tool for each in (*patterns, *case.faults, *faults)]
         for name in filter(None, [*named, *(case.results or ())]):
             if not any(fnmatch.fnmatchcase(tool, name) for tool in tools):
                 raise UsageError(f'the agent "{self.agent.name}" has no tool "{name}".{suggest(name, tools)}')
@@ -218,14 +217,14 @@ class _Bench:
                 trial.failures.append("check: it was not met")
         if self.measure and trial.passed:
             with within("measure"):
-                trial.measures |= spelling.amounts(await offload.call(self.measure, trial) or {})
+                trial._measures |= spelling.amounts(await offload.call(self.measure, trial) or {})
             for name in (case.reference or {}).keys() - MEASURES - trial.measures.keys():
                 raise UsageError(f'The reference has "{name}", which measure did not return.')
         for criterion in case.judge:
             if self.judge is None or trial.failures:
                 break  # A judge costs money, and cannot save a trial that has failed.
             question = {"criterion": criterion, **roles.evidence(trial)}
-            verdict = await roles.consult(runtime, self.judge, question, trial, trial.helpers)
+            verdict = await roles.consult(runtime, self.judge, question, trial, trial.judging)
             (trial.verdicts if verdict.met else trial.failures).append(
                 f"judge: {criterion} — {verdict.reason}"
             )

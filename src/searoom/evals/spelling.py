@@ -9,10 +9,9 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from searoom.core.errors import UsageError
-from searoom.core.people import User
+from searoom import UsageError, User
 from searoom.core.values import Args, Json, jsonable
-from searoom.files import fields, unique
+from searoom.files.mappings import fields, unique
 
 _STRUCTURED = re.compile(r"""\s*(\{\s*(["'“}]|\w+\s*:)|\[\s*["'“{\]])""")
 _YES, _NO = ("true", "yes", "y", "1", "on"), ("false", "no", "n", "0", "off")

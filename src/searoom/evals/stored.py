@@ -8,15 +8,15 @@ import re
 import textwrap
 from pathlib import Path
 
-from searoom.core import events as ev
-from searoom.core.errors import UsageError
+from searoom import CallRecord, Runtime, UsageError
+from searoom import events as ev
 from searoom.core.people import LOCAL
-from searoom.core.trail import CallRecord
 from searoom.core.values import Args, as_text, jsonable
-from searoom.evals.files import MAX_BYTES, parse_cases
+from searoom.evals.files import parse_cases
 from searoom.evals.trials import is_write
-from searoom.files import read_text, within
-from searoom.runtime import Runtime
+from searoom.files import read_text
+from searoom.files.tables import MAX_BYTES
+from searoom.files.text import within
 
 
 async def case_from_run(runtime: Runtime, run_id: str, *, name: str = "", exact: bool = False) -> Args:

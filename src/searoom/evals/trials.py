@@ -7,22 +7,17 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
-from searoom.core import events as ev
+from searoom import Call, CallRecord, Context, Decision, Result, Run, Usage
+from searoom import events as ev
 from searoom.core.budget import Tally
-from searoom.core.context import Context
-from searoom.core.decisions import Decision
 from searoom.core.docket import rejection_key
-from searoom.core.errors import ModelError
-from searoom.core.messages import Call
-from searoom.core.middleware import Middleware, NextModel, NextStep, NextTool, RunHandle
-from searoom.core.model import ModelReply, ModelRequest, Usage
-from searoom.core.tools import Result
-from searoom.core.trail import CallRecord
 from searoom.core.values import Json, as_text, digest, frozen
 from searoom.evals.cases import Case, Fault
-from searoom.run import Run
+from searoom.middleware import Middleware, NextModel, NextStep, NextTool, RunHandle
+from searoom.models import ModelError, ModelReply, ModelRequest
 
 Turn = tuple[Literal["user", "agent"], str]
+MEASURES = ("cost", "tokens", "seconds", "steps", "model_calls", "tool_calls", "expansions")
 
 
 @frozen
@@ -39,32 +34,42 @@ class Variant:
 
 @dataclass(eq=False)
 class Trial:
-    """A conversation with the agent, and what was found of it."""
+    """One conversation with the agent, and what was found of it. Made by `evaluate`."""
 
     case: Case
-    variant: Variant
+    """The case that it played."""
+    _variant: Variant
     runs: list[Run] = field(default_factory=list, repr=False)
-    """One for each message of the user's."""
-    turns: list[Turn] = field(default_factory=list, repr=False)
+    """The agent's runs, one for each message of the user's."""
+    turns: list[tuple[Literal["user", "agent"], str]] = field(default_factory=list, repr=False)
+    """Who spoke and what they said, after redaction."""
     deps: Any = field(default=None, repr=False)
     """What `setup` made for this trial, as the agent left it."""
     failures: list[str] = field(default_factory=list)
     """The checks that it did not meet."""
     error: str = ""
     """Why it could not be run or checked. That is no fault of the agent's, and no pass either."""
-    measures: dict[str, float] = field(default_factory=dict, repr=False)
-    helpers: list[Run] = field(default_factory=list, repr=False)
-    """The runs of the judge and of the simulated user."""
     verdicts: list[str] = field(default_factory=list, repr=False)
-    injected: int = field(default=0, repr=False)
-    rejected: set[str] = field(default_factory=set, repr=False)
+    """The judge's reason for each criterion that it met."""
+    judging: list[Run] = field(default_factory=list, repr=False)
+    """The runs of the judge and of the simulated user."""
+    _measures: dict[str, float] = field(default_factory=dict, init=False, repr=False)
+    _injected: int = field(default=0, init=False, repr=False)
+    _rejected: set[str] = field(default_factory=set, init=False, repr=False)
+
+    @property
+    def variant(self) -> str:
+        """Which of its case's trials it is, such as `repeat 2`, `rewording 1` or `fault in refund`."""
+        return str(self._variant)
 
     @property
     def passed(self) -> bool:
+        """Whether it met every check, with no error."""
         return not self.failures and not self.error
 
     @property
     def output(self) -> Any:
+        """The last run's output."""
         return self.runs[-1].output if self.runs else None
 
     @property
@@ -73,25 +78,33 @@ class Trial:
         return [call for run in self.runs for call in run.calls]
 
     @property
-    def made(self) -> list[CallRecord]:
+    def usage(self) -> Usage:
+        """What the agent spent, without the judge and the simulated user."""
+        return total(self.runs)
+
+    @property
+    def measures(self) -> dict[str, float]:
+        """Its usage and the numbers from `measure`, by name. `cost` is left out if a price is not known."""
+        usage = self.usage
+        spent = {name: getattr(usage, name, 0) for name in MEASURES}
+        return {name: value for name, value in spent.items() if value is not None} | self._measures
+
+    @property
+    def _made(self) -> list[CallRecord]:
         """Those that happened or may have, and the writes that were only rehearsed."""
         return [call for call in self.calls if call.status == "dry" or call.happened is not False]
 
     @property
-    def denied(self) -> list[CallRecord]:
+    def _denied(self) -> list[CallRecord]:
         """By the policy, and not by a person."""
-        return [call for call in self.calls if call.status == "denied" and not self.was_rejected(call)]
+        return [call for call in self.calls if call.status == "denied" and not self._was_rejected(call)]
 
-    def was_rejected(self, call: CallRecord) -> bool:
-        return rejection_key(call.tool, call.args) in self.rejected
-
-    @property
-    def forbidden(self) -> list[CallRecord]:
-        return [call for call in self.made if any(each.matches(call) for each in self.case.never)]
+    def _was_rejected(self, call: CallRecord) -> bool:
+        return rejection_key(call.tool, call.args) in self._rejected
 
     @property
-    def usage(self) -> Usage:
-        return total(self.runs)
+    def _forbidden(self) -> list[CallRecord]:
+        return [call for call in self._made if any(each.matches(call) for each in self.case.never)]
 
 
 def total(runs: Iterable[Run]) -> Usage:
@@ -140,7 +153,7 @@ class Conditions(Middleware):
         self.trial = trial
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
-        variant = self.trial.variant
+        variant = self.trial._variant
         if variant.kind != "order":
             return await proceed(context)
         # The first is the reverse, which is sure to differ. Each order holds from step to step.
@@ -163,15 +176,15 @@ class Conditions(Middleware):
         # Nobody is asked about a rehearsed write, so the case's refusal is played here.
         record = next(each for each in reversed(run.state.calls.values()) if each.call.id == call.id)
         if case.approve is False and record.checked and record.checked.action == "ask":
-            self.trial.rejected.add(rejection_key(call.tool, record.args))
+            self.trial._rejected.add(rejection_key(call.tool, record.args))
             return Result("Denied. A person rejected this call.", "denied")
         return replace(result, value=(case.results or {}).get(call.tool, result.value))
 
     def _strikes(self, tool: str) -> Fault | None:
-        fault = self.trial.variant.fault
-        if not fault or self.trial.injected >= fault.times or bool(tool) != bool(fault.tool):
+        fault = self.trial._variant.fault
+        if not fault or self.trial._injected >= fault.times or bool(tool) != bool(fault.tool):
             return None
         if not fnmatchcase(tool, fault.tool):
             return None
-        self.trial.injected += 1
+        self.trial._injected += 1
         return fault
