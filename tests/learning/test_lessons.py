@@ -20,7 +20,7 @@ class Shop:
 
     def __init__(self, edit=None, personal=False):
         self.edit, self.read, self.prompts = edit or json.dumps({"lesson": LESSON}), [], []
-        self.lessons = Lessons(personal=personal, examples=2, checks=2)
+        self.lessons = Lessons(personal=personal, examples=2)
         learning = Learning(Signal("good"), lessons=self.lessons, promotion=Promotion(tolerance=0.2), seed=0)
         self.agent = Agent(FunctionModel(self.reply), name="shop", tools=[check], middleware=[learning])
         self.count = 0
@@ -115,7 +115,7 @@ async def test_outsiders_text_from_earlier_in_a_thread_never_reaches_a_lessons_w
             return call("browse")
         return next((each.content for each in request.messages if each.role == "tool"), "Hello")
 
-    read, learning = [], Learning(Signal("good"), lessons=Lessons(personal=True, examples=1, checks=1))
+    read, learning = [], Learning(Signal("good"), lessons=Lessons(personal=True, examples=1))
     agent = Agent(FunctionModel(reply), tools=[browse], middleware=[learning])
     async with Runtime() as runtime:
         await runtime.run(agent, "Browse", thread="tainted")

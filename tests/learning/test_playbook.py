@@ -22,7 +22,7 @@ async def test_a_better_table_is_promoted_shown_and_rolled_back(store, incidents
         first, second = await playbook.versions()
         assert [change.status for change in second.history] == ["canary", "live"]
         assert (first.runs + second.runs, first.reward < second.reward) == (120, True)
-        curve = await playbook.curve(4)
+        curve = await playbook.curve(points=4)
         assert (sum(point.runs for point in curve), curve[-1].position) == (120, 120)
 
         assert await playbook.rollback(by=User("ann"), reason="No") == 1
@@ -189,7 +189,7 @@ async def test_misuse_is_named(incidents):
         (lambda: Strategies(["only"]), "two or more"),
         (lambda: Strategies(["a", "b"], default="c"), 'no strategy "c"'),
         (lambda: Signal("a", best=1, worst=1), "two different numbers"),
-        (lambda: Signal("a", missing=2), "missing=2"),
+        (lambda: Signal("a", missing=2), "missing must be a number from 0 to 1.0, not 2"),
     ):
         with pytest.raises(SearoomError, match=words):
             bad()

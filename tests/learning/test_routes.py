@@ -38,7 +38,7 @@ class Rules:
 class Desk:
     def __init__(self, *signals, embedder=None):
         self.swapped, self.numbers, self.rules = False, count(), Rules()
-        routes = Routes(0.1, audit=0.2, embedder=embedder)
+        routes = Routes(0.1, sample=0.2, embedder=embedder)
         self.agent = Agent(
             FunctionModel(self.reply),
             planner=HybridPlanner(self.rules, ModelPlanner()),

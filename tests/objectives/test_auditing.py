@@ -3,10 +3,11 @@ from dataclasses import asdict
 
 import pytest
 
-from searoom import Agent, Answer, Budget, Policy, Runtime, Toolset, tool
-from searoom.harness import Unsandboxed, Workspace, shell, subagent
+from searoom import Agent, Answer, Budget, Policy, Runtime, Toolset, planners, tool
+from searoom.harness import Unsandboxed, Workspace, run_code, shell, subagent
 from searoom.learning import Learning, Signal, Strategies
-from searoom.objectives import Allowance, Objective, audit
+from searoom.memory import Memory
+from searoom.objectives import Allowance, Objective, audit, auditing
 from searoom.planners import WorkflowPlanner
 from searoom.testing import ScriptedModel, call
 
@@ -67,7 +68,7 @@ async def test_the_journal_is_evidence(sqlite_url):
     agent = Agent(MODEL, tools=[refund], policy=Policy([SMALL], default="deny"))
     async with Runtime(sqlite_url) as rt:
         await rt.run(agent, "Refund", run_id="r1")
-        found = {each.key: each for each in (await audit(agent, rt)).findings}
+        found = {each.key: each for each in (await audit(agent, runtime=rt)).findings}
     assert (
         "Journal: 1 of 1 runs did something else after a call failed, such as r1." in found["adapts"].evidence
     )
@@ -107,7 +108,14 @@ async def test_an_objectives_budget_turns_a_runs_bounds_into_a_days():
 
 
 async def test_a_childs_tools_count(tmp_path):
-    child = Agent(MODEL, name="clerk", tools=[refund, shell(Workspace(tmp_path), Unsandboxed())])
+    child = Agent(MODEL, name="clerk", tools=[refund, shell(Workspace(tmp_path), sandbox=Unsandboxed())])
     found = await audit(Agent(MODEL, tools=[subagent(child, description="Refunds.")]))
     assert {"clerk/refund", "clerk/shell"} <= {each.tool for each in found.writes}
     assert answers(found)["invents"] == "yes"
+
+
+async def test_the_parts_that_the_audit_knows_by_name_have_those_names():
+    assert {*auditing._FIXED, *auditing._WRAPPERS, *auditing._REVISING} <= set(planners.__all__)
+    assert (await audit(Agent(MODEL))).level == "LLM feature"
+    said = answers(await audit(Agent(MODEL, tools=[run_code()], middleware=[Memory()])))
+    assert (said["invents"], said["remembers"]) == ("yes", "yes")

@@ -20,6 +20,7 @@ Array = NDArray[Any]
 SHARPNESS, RIDGE, WORDS = 2.0, 0.2, 0.15
 """How fast the kernel falls with distance, the penalty, and the part of similarity that words give."""
 STEM = 4
+# Stored routers do not carry `SHARPNESS`, `WORDS`, `STEM` or `_terms`, so a change to any needs a new format.
 
 
 class Classifier:

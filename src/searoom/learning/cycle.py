@@ -4,70 +4,79 @@ from __future__ import annotations
 
 import json
 from statistics import fmean
+from typing import Any
 
-from searoom.core.agent import AgentSpec
-from searoom.core.errors import UsageError
+from searoom import Agent, Runtime, UsageError
 from searoom.core.values import frozen
 from searoom.learning.learner import Candidate, Desk
 from searoom.learning.middleware import Learning
 from searoom.learning.playbook import Playbook
 from searoom.learning.promotion import Trial
 from searoom.learning.shelf import Part, Shelf
-from searoom.runtime import Runtime
 
 
 @frozen
-class Report:
+class Round:
+    """What one call of `learn` did. `str` says it in words. Made by `learn`."""
+
     agent: str
+    """The agent's name."""
     read: int
     """How many runs were new, or had changed."""
     live: int
+    """The number of the version that is live afterwards."""
     candidate: int | None
+    """The number of the version that is on trial, if one is."""
     done: list[str]
+    """What it proposed, promoted, rejected or rolled back, in sentences."""
     missing: list[str]
-    """What evidence the next step is waiting for."""
+    """What evidence the next step is waiting for, in sentences."""
 
     def __str__(self) -> str:
         first = f"{self.agent}: read {self.read:,} runs. Version {self.live} is live."
         return "\n".join([first, *self.done, *self.missing])
 
 
-async def learn(runtime: Runtime, agent: AgentSpec) -> Report:
+async def learn(runtime: Runtime, agent: Agent[Any]) -> Round:
     """Take in new runs and outcomes, settle the trial if the evidence allows, and start the next one.
 
     Call it as often as you like, from any number of processes: looking does not weaken the tests.
+
+    Args:
+        runtime: An open runtime on the agent's store.
+        agent: An agent with the `Learning` middleware.
     """
     learning = next((each for each in getattr(agent, "middleware", ()) if isinstance(each, Learning)), None)
     if learning is None:
         raise UsageError(f"{agent!r:.100} does not learn. Give an Agent with middleware=[Learning(...)].")
     db, missing = runtime.journal.db, list[str]()
-    read, done = await learning.catch_up(runtime.journal, agent.name)
+    read, done = await learning._catch_up(runtime.journal, agent.name)
     async with Shelf.edit(db, agent.name) as shelf:
-        shelf.head.owner = learning.owner
+        shelf.head.owner = learning._owner
     # Whoever has waited longest goes first, so that one learner cannot keep the canary to itself.
-    for learner in sorted(learning.learners, key=lambda each: shelf.head.asked.get(each.name, 0)):
+    for learner in sorted(learning._learners, key=lambda each: shelf.head.asked.get(each._name, 0)):
         shelf = await Shelf.read(db, agent.name)
         head = shelf.head
         if head.trial or head.pinned:
             break
         [(latest,)] = await db.execute("SELECT max(key) FROM playbook_runs WHERE agent = ?", agent.name)
-        live = await shelf.parts((await shelf.version(head.live)).parts.get(learner.name, ()))
-        asked = head.asked.get(learner.name, 0)
-        candidate = await learner.propose(Desk(runtime, agent, shelf, live, asked, bool(learning.signals)))
+        live = await shelf.parts((await shelf.version(head.live)).parts.get(learner._name, ()))
+        asked = head.asked.get(learner._name, 0)
+        candidate = await learner._propose(Desk(runtime, agent, shelf, live, asked, bool(learning._signals)))
         if isinstance(candidate, str):
-            missing.append(f"{learner.name.capitalize()}: {candidate}.")
+            missing.append(f"{learner._name.capitalize()}: {candidate}.")
             continue
         async with Shelf.edit(db, agent.name) as now:
             same = (now.head.live, now.head.asked, now.head.trial) == (head.live, head.asked, None)
             if same and not now.head.pinned and not await _any_erased(now, candidate):
-                now.head.asked[learner.name] = latest or 0
-                done.append(await _enter(now, learning, learner.name, candidate))
+                now.head.asked[learner._name] = latest or 0
+                done.append(await _enter(now, learning, learner._name, candidate))
     standing = await Playbook(runtime, agent.name).standing()
     if standing.candidate:
         missing.append(f"Version {standing.candidate} is not promoted yet: {standing.progress}.")
     if standing.pinned:
         missing.append(f"Version {standing.live} is pinned, so nothing is tried.")
-    return Report(agent.name, read, standing.live, standing.candidate, done, missing)
+    return Round(agent.name, read, standing.live, standing.candidate, done, missing)
 
 
 async def _any_erased(shelf: Shelf, candidate: Candidate) -> bool:
@@ -81,11 +90,11 @@ async def _any_erased(shelf: Shelf, candidate: Candidate) -> bool:
 async def _enter(shelf: Shelf, learning: Learning, kind: str, candidate: Candidate) -> str:
     if not candidate.passed:
         return f"A candidate for {kind} failed its offline check: {candidate.check}."
-    head, rules = shelf.head, learning.promotion
+    head, rules = shelf.head, learning._promotion
     version = await shelf.add(kind, candidate.parts)
     head.attempts += 1
     head.trial = Trial(version.number, head.attempts, rules, candidate.paired, candidate.user)
-    head.trial.begin(each.name for each in learning.guards if not isinstance(each, str))
+    head.trial.begin(each.name for each in learning._guards if not isinstance(each, str))
     head.trial.unit = await _usual_cost(shelf)
     if rules.approval in ("canary", "both"):
         head.trial.stage = "proposed"

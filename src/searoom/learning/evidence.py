@@ -16,7 +16,10 @@ Batch = Mapping[tuple[bool, float], int]
 """How often each value was seen, by whether the candidate served the run."""
 
 STAKES = (0.9, 0.45, 0.2, 0.1, 0.05, 0.025)
-"""Shares of the largest safe bet. Wealth is split among them, since the size of a difference is not known."""
+"""Shares of the largest safe bet. Wealth is split among them, since the size of a difference is not known.
+
+A stored trial has a purse for each, in this order.
+"""
 WARM_UP = 20
 ALARM = 9.5
 SETTLED = 2000
@@ -47,7 +50,7 @@ class Moments:
 
 
 @dataclass(slots=True)
-class Comparison:
+class Contrast:
     """One metric under a candidate and under the live version, with runs assigned at random.
 
     It gathers evidence for two claims: that the candidate's mean is `higher`, and that it is `within` a

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Protocol
 
+from searoom import Runtime
 from searoom.core.agent import AgentSpec
 from searoom.core.values import frozen
 from searoom.learning.shelf import Part, Shelf
-from searoom.runtime import Runtime
 
 
 @frozen
@@ -38,7 +38,7 @@ class Candidate:
 
 
 class Learner(Protocol):
-    name: str
+    _name: str
 
-    async def propose(self, desk: Desk) -> Candidate | str:
+    async def _propose(self, desk: Desk) -> Candidate | str:
         """A candidate, or what is missing for one."""

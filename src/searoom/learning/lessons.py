@@ -10,23 +10,29 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from searoom.agent import Agent
-from searoom.core.context import Context
-from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate
-from searoom.core.errors import RunError, UsageError
-from searoom.core.messages import Message
-from searoom.core.model import Model, ModelReply
-from searoom.core.people import User
+from searoom import (
+    Act,
+    Agent,
+    Answer,
+    Ask,
+    CallRecord,
+    Context,
+    Decision,
+    Escalate,
+    RunError,
+    UsageError,
+    User,
+)
+from searoom.core.checks import at_least
 from searoom.core.secrets import scrub
 from searoom.core.state import State
-from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text, shorten
-from searoom.engine import loading
+from searoom.journal import loading
 from searoom.learning.learner import Candidate, Desk
-from searoom.learning.promotion import check_range
-from searoom.learning.records import GOOD
+from searoom.learning.records import CHOICE, GOOD
 from searoom.learning.routes import public
 from searoom.learning.shelf import Part
+from searoom.models import Message, Model, ModelReply
 from searoom.planners.consulting import paragraphs
 
 PROMPT = (
@@ -49,14 +55,15 @@ class Lessons:
     """Short instructions, written by a model from past runs and added to the agent's own.
 
     Args:
-        model: Writes the lessons. The default is the agent's.
+        model: The model that writes the lessons. The default is the agent's.
         personal: Read one user's runs in full, for lessons that only that user's runs get.
-        examples: How many failed runs the model reads, and how many successful ones.
-        checks: On how many other successful runs a lesson is tried offline, at a model call each.
+        examples: How many failed runs the model reads, and how many successful ones. A lesson is then tried
+            offline on as many other successful runs, at a model call each.
         limit: The most lessons that a run gets. At the limit, a new one takes the oldest one's place.
+        prompt: The instructions of the model that writes them.
     """
 
-    name = "lessons"
+    _name = "lessons"
 
     def __init__(
         self,
@@ -64,35 +71,34 @@ class Lessons:
         *,
         personal: bool = False,
         examples: int = 4,
-        checks: int = 4,
         limit: int = 10,
         prompt: str = PROMPT,
     ) -> None:
-        for name, value in (("examples", examples), ("checks", checks), ("limit", limit)):
-            check_range("Lessons", name, value, 1, 100)
-        self.model, self.personal, self.prompt = model, personal, prompt
-        self.examples, self.checks, self.limit = int(examples), int(checks), int(limit)
+        for name, value in (("examples", examples), ("limit", limit)):
+            at_least(name, value, 1, whole=True, most=100)
+        self._model, self._personal, self._prompt = model, personal, prompt
+        self._examples, self._limit = examples, limit
 
     @staticmethod
-    def for_user(parts: Sequence[Part], user: str) -> list[str]:
+    def _for_user(parts: Sequence[Part], user: str) -> list[str]:
         return [part.data["text"] for part in parts if part.data["user"] in ("", user)]
 
-    async def propose(self, desk: Desk) -> Candidate | str:
-        if not (self.model or desk.agent.model):
+    async def _propose(self, desk: Desk) -> Candidate | str:
+        if not (self._model or desk.agent.model):
             raise UsageError(f'"{desk.agent.name}" has no model to write lessons. Give Lessons(model=...).')
-        user = await self._neediest(desk) if self.personal else ""
-        bad = await _runs(desk, user, f"reward < {GOOD}", desk.asked, self.examples)
-        good = await _runs(desk, user, f"reward >= {GOOD}", 0, self.examples + self.checks)
-        more_bad, more_good = self.examples - len(bad), self.examples + self.checks - len(good)
+        user = await self._neediest(desk) if self._personal else ""
+        bad = await _runs(desk, user, f"reward < {GOOD}", desk.asked, self._examples)
+        good = await _runs(desk, user, f"reward >= {GOOD}", 0, 2 * self._examples)
+        more_bad, more_good = self._examples - len(bad), 2 * self._examples - len(good)
         if more_bad or more_good:
-            whose = " of one user" if self.personal else ""
+            whose = " of one user" if self._personal else ""
             return f"{more_bad} more failed and {more_good} more successful runs{whose} are needed"
-        read, held = good[: self.examples], good[self.examples :]
+        read, held = good[: self._examples], good[self._examples :]
         own = [part for part in desk.live if part.data["user"] == user]
         try:
             author, text, replaced = await self._reflect(desk, bad, read, own, user)
             kept = [part for part in desk.live if part is not replaced]
-            if not (text or replaced) or text in self.for_user(desk.live, user):
+            if not (text or replaced) or text in self._for_user(desk.live, user):
                 return Candidate([], False, "the model proposed nothing new")
             same = await self._check(desk, held, kept, text)
         except RunError as error:
@@ -114,7 +120,7 @@ class Lessons:
             "SELECT user_id FROM playbook_runs WHERE agent = ? AND key > ? GROUP BY user_id ORDER BY"
             f" count(CASE WHEN reward >= {GOOD} THEN 1 END) >= ? DESC,"
             f" count(CASE WHEN reward < {GOOD} AND key > ? THEN 1 END) DESC LIMIT 1",
-            *(desk.agent.name, desk.shelf.head.since, self.examples + self.checks, desk.asked),
+            *(desk.agent.name, desk.shelf.head.since, 2 * self._examples, desk.asked),
         )
         return str(rows[0][0]) if rows else LEARNER.id
 
@@ -146,8 +152,8 @@ class Lessons:
             User(user) if user else LEARNER,
             paragraphs(*sections),
             role="reflector",
-            model=self.model,
-            system=paragraphs(self.prompt, REPLACING if own else ""),
+            model=self._model,
+            system=paragraphs(self._prompt, REPLACING if own else ""),
             schema=schema,
         )
         try:
@@ -158,7 +164,7 @@ class Lessons:
             raise RunError(f"the model's reply in {author} was not an edit") from None
         if len(text) > LONGEST or not text.isprintable():
             raise RunError(f"the lesson in {author} is not one line of at most {LONGEST} characters")
-        return author, text, replaced or (own[0] if text and len(own) >= self.limit else None)
+        return author, text, replaced or (own[0] if text and len(own) >= self._limit else None)
 
     async def _check(self, desk: Desk, held: Sequence[State], kept: Sequence[Part], text: str) -> int:
         """Ask each run's first question again, with the edit, and count the choices that did not change."""
@@ -170,8 +176,8 @@ class Lessons:
                 same += 1
                 continue
             prompt = exchanges.prompts[first.prompt]
-            given = state.recalled["playbook"].get("lessons", ())
-            lessons = guidance([*self.for_user(kept, user.id), *filter(None, [text])])
+            given = state.recalled[CHOICE].get("lessons", ())
+            lessons = guidance([*self._for_user(kept, user.id), *filter(None, [text])])
             system = (
                 prompt.system.replace(guidance(given), lessons)
                 if given

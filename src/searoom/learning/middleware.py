@@ -13,23 +13,23 @@ from functools import partial
 from random import Random
 from weakref import WeakKeyDictionary
 
-from searoom.core.context import Context, Planner
-from searoom.core.decisions import Decision
-from searoom.core.errors import RunError, UsageError, suggest
-from searoom.core.middleware import Middleware, NextStep, RunHandle
+from searoom import Context, Decision, Planner, RunError, UsageError, User
+from searoom.core.checks import at_least
+from searoom.core.errors import suggest
 from searoom.core.store import Database, Journal
 from searoom.core.values import Args
 from searoom.learning.learner import Learner
 from searoom.learning.lessons import Lessons, guidance
-from searoom.learning.promotion import COST, GAIN, REWARD, STAND_IN, Promotion, check_range
+from searoom.learning.promotion import COST, GAIN, REWARD, Promotion
 from searoom.learning.records import CHOICE, ROUTE, collect
-from searoom.learning.review import review
+from searoom.learning.review import NOT_GUARDS, review
 from searoom.learning.routes import Routes
 from searoom.learning.shelf import Part, Shelf
 from searoom.learning.signals import GUARDS, Signal
 from searoom.learning.strategies import Strategies
+from searoom.middleware import Middleware, NextStep, RunHandle
+from searoom.planners import HybridPlanner
 from searoom.planners.consulting import paragraphs
-from searoom.planners.hybrid import HybridPlanner
 
 
 @dataclass(slots=True)
@@ -55,7 +55,11 @@ class Learning(Middleware):
 
     Args:
         signals: What makes a run good. Until they come, people's approvals, edits and rejections stand in.
+        strategies: Learn which way to do the job suits which kind of task.
+        routes: Learn to make the planner's usual first decisions without it.
+        lessons: Learn short instructions from failed runs.
         guards: What must not get worse: `violations`, `escalations`, `cost`, and signals of your own.
+        promotion: How much evidence a change needs.
         owner: Who may approve, pin and roll back, beside operators. Without one, anyone with the store may.
         review_every: After this many runs in a process, the next one first brings the tests up to date, so
             that a rollback does not wait for `learn`. `None` leaves it all to `learn`.
@@ -63,7 +67,7 @@ class Learning(Middleware):
     """
 
     order = 1000
-    """The innermost, so that all other middleware also wraps a route or a strategy's planner."""
+    """It is the innermost, so that all other middleware also wraps a route or a strategy's planner."""
 
     def __init__(
         self,
@@ -73,7 +77,7 @@ class Learning(Middleware):
         lessons: Lessons | None = None,
         guards: Sequence[str | Signal] = GUARDS,
         promotion: Promotion | None = None,
-        owner: str = "",
+        owner: User | str | None = None,
         review_every: int | None = 100,
         seed: int | None = None,
     ) -> None:
@@ -87,14 +91,15 @@ class Learning(Middleware):
             if given is not None and not isinstance(given, kind):
                 raise UsageError(f"Learning({name}={given!r:.100}): give a {kind.__name__}(...).")
         if review_every is not None:
-            check_range("Learning", "review_every", review_every, 1, 1_000_000)
-        self.signals, self.guards, self.promotion = signals, tuple(guards), promotion or Promotion()
-        self.strategies, self.routes, self.lessons = strategies, routes, lessons
-        self.learners: list[Learner] = [each for each in (strategies, routes, lessons) if each]
-        self.owner, self.review_every, self.seed = owner, review_every, seed
-        self.tools = strategies.tools if strategies else ()
+            at_least("review_every", review_every, 1, whole=True, most=1_000_000)
+        self._signals, self._guards, self._promotion = signals, tuple(guards), promotion or Promotion()
+        self._strategies, self._routes, self._lessons = strategies, routes, lessons
+        self._learners: list[Learner] = [each for each in (strategies, routes, lessons) if each]
+        self._owner = owner.id if isinstance(owner, User) else User(owner).id if owner else ""
+        self._review_every, self._seed = review_every, seed
+        self.tools = strategies._tools if strategies else ()
         self._declared = {
-            each.name: each.declared() for each in (*signals, *guards) if isinstance(each, Signal)
+            each.name: each._declared() for each in (*signals, *guards) if isinstance(each, Signal)
         }
         self._served: WeakKeyDictionary[Database, dict[str, _Served]] = WeakKeyDictionary()
 
@@ -104,8 +109,8 @@ class Learning(Middleware):
                 await run.recall("signals", lambda: self._declared)
             choice = run.cache[self] = await run.recall(CHOICE, lambda: self._choose(run, context))
         planner, advice, grounds = run.agent.planner, "", f"playbook version {choice['version']}"
-        if self.strategies and (name := choice.get("strategy")):
-            if (way := self.strategies.options.get(name)) is None:
+        if self._strategies and (name := choice.get("strategy")):
+            if (way := self._strategies._options.get(name)) is None:
                 raise RunError(
                     f'This run follows the strategy "{name}", which is no longer listed. Restore it.'
                 )
@@ -117,8 +122,8 @@ class Learning(Middleware):
             grounds += f": strategy {name}, drawn with probability {choice['probability']:.2f}"
         if advice := paragraphs(advice, guidance(choice.get("lessons", ()))):
             context = replace(context, instructions=paragraphs(context.instructions, advice))
-        if self.routes and not context.steps:
-            proceed = self._routed(self.routes, run, choice, planner, proceed)
+        if self._routes and not context.steps:
+            proceed = self._routed(self._routes, run, choice, planner, proceed)
         decision = await proceed(context)
         return decision if context.steps else replace(decision, evidence=(*_texts(decision), grounds))
 
@@ -133,7 +138,7 @@ class Learning(Middleware):
             # A version that has stopped being served since this run began has no router.
             return [next(iter(served.parts.get(side, {}).get("routes", ())), None) for side in sides[:2]]
 
-        routed = partial(routes.plan, run, routers=routers, random=partial(self._random, run, ROUTE))
+        routed = partial(routes._plan, run, routers=routers, random=partial(self._random, run, ROUTE))
         if type(planner) is not HybridPlanner:
             return partial(routed, planner=proceed)
         last = _Step(partial(routed, planner=planner.planners[-1].plan))
@@ -141,18 +146,18 @@ class Learning(Middleware):
 
     def _random(self, run: RunHandle, key: str) -> Random:
         """The nonce is secret, so a caller cannot pick a side by picking a run's id."""
-        return Random(f"{run.state.started.nonce if self.seed is None else (self.seed, run.id)}/{key}")
+        return Random(f"{run.state.started.nonce if self._seed is None else (self._seed, run.id)}/{key}")
 
-    async def catch_up(self, journal: Journal, agent: str) -> tuple[int, list[str]]:
+    async def _catch_up(self, journal: Journal, agent: str) -> tuple[int, list[str]]:
         """Read new runs and outcomes, and act on the tests. Returns how many were read, and what was done."""
-        read = await collect(journal, agent, self.signals, self.guards)
+        read = await collect(journal, agent, self._signals, self._guards)
         return read, await review(journal.db, agent)
 
     async def _choose(self, run: RunHandle, context: Context) -> Args:
         served = await self._current(run)
         served.runs += 1
-        if self.review_every and served.runs % self.review_every == 0:
-            await self.catch_up(run.journal, run.agent.name)
+        if self._review_every and served.runs % self._review_every == 0:
+            await self._catch_up(run.journal, run.agent.name)
             await self._current(run)
         random = self._random(run, CHOICE)
         choice: Args = {"version": served.serving["live"]}
@@ -163,9 +168,9 @@ class Learning(Middleware):
                 choice = {"version": candidate if random.random() < share else choice["version"]}
                 choice["trial"] = candidate
         parts = served.parts[choice["version"]]
-        if self.strategies:
-            choice |= self.strategies.choose(parts.get("strategies", ()), context, random)
-        if self.lessons and (lessons := self.lessons.for_user(parts.get("lessons", ()), run.user.id)):
+        if self._strategies:
+            choice |= self._strategies._choose(parts.get("strategies", ()), context, random)
+        if self._lessons and (lessons := self._lessons._for_user(parts.get("lessons", ()), run.user.id)):
             choice["lessons"] = lessons
         return choice
 
@@ -176,7 +181,7 @@ class Learning(Middleware):
         if await db.execute(query, agent) == [(served.revision,)]:
             return served
         async with Shelf.edit(db, agent) as shelf:
-            shelf.head.owner = self.owner
+            shelf.head.owner = self._owner
         async with db.transaction(f"playbook {agent}") as sql:
             [(revision,)], shelf = await sql.execute(query, agent), await Shelf.read(sql, agent)
             serving, parts = shelf.head.serving(), {}
@@ -198,16 +203,7 @@ def _check(signals: Sequence[Signal], guards: Sequence[str | Signal]) -> None:
     for guard in guards:
         if not isinstance(guard, Signal) and guard not in GUARDS:
             raise UsageError(f'There is no guard "{guard}".{suggest(str(guard), GUARDS)} Or give a Signal.')
-        if isinstance(guard, Signal) and guard.name in (
-            GAIN,
-            REWARD,
-            COST,
-            "dollars",
-            "tokens",
-            "route",
-            "taught",
-            STAND_IN,
-        ):
+        if isinstance(guard, Signal) and guard.name in (GAIN, REWARD, COST, *NOT_GUARDS):
             raise UsageError(f'A guard cannot be called "{guard.name}". Give it another name.')
     names = [each.name for each in (*signals, *guards) if isinstance(each, Signal)]
     if twice := next((name for name in names if names.count(name) > 1), None):

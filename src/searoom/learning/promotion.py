@@ -8,31 +8,33 @@ from dataclasses import dataclass, field
 from math import ceil, log
 from typing import Literal
 
-from searoom.core.errors import UsageError
+from searoom import UsageError
+from searoom.core.checks import at_least
 from searoom.core.values import frozen
-from searoom.learning.evidence import Batch, Comparison, Drift, Moments
+from searoom.learning.evidence import Batch, Contrast, Drift, Moments
 
 GAIN, REWARD, COST = "gain", "reward", "cost"
 REGRET = "bad outcomes"
 """The reward, turned into a guard for a candidate whose gain is something else."""
 STAND_IN = "rejections"
 """Marks a run whose reward is what people approved, until its signals come, and names the watch on those."""
+MISROUTED = "its routes disagreed with the planner more often than their risk"
 HARM = log(200)
 """The evidence that ends a trial for a guard's sake. An innocent candidate meets it once in 200 a guard."""
 DOUBT = log(2)
 """The evidence of harm that holds a promotion back, however small the harm."""
 
 
-@frozen
+@dataclass(frozen=True, kw_only=True)
 class Promotion:
     """How much evidence a change needs.
 
     Args:
         alpha: The chance that any candidate that is no better is ever promoted, however many are tried.
         share: The canary's part of the traffic, at most a half.
-        tolerance: A guard must be shown to rise by less than this, or than a fifth of its standard deviation.
+        tolerance: How little a guard must be shown to rise, unless a fifth of its standard deviation is more.
         extra_cost: How much dearer a better candidate may be, as a fraction.
-        max_runs: A trial that is undecided after this many runs is dropped.
+        max_runs: After how many runs an undecided trial is dropped.
         approval: What waits for the owner: the `"canary"`, the `"promotion"`, or `"both"`.
     """
 
@@ -51,14 +53,9 @@ class Promotion:
             ("extra_cost", 0, 100),
             ("max_runs", 50, 1_000_000),
         ):
-            check_range("Promotion", name, getattr(self, name), low, high)
+            at_least(name, getattr(self, name), low, most=high)
         if self.approval not in (None, "canary", "promotion", "both"):
             raise UsageError(f'Promotion(approval={self.approval!r}): give "canary", "promotion" or "both".')
-
-
-def check_range(owner: str, name: str, value: object, low: float, high: float) -> None:
-    if isinstance(value, bool) or not isinstance(value, int | float) or not low <= value <= high:
-        raise UsageError(f"{owner}({name}={value!r:.100}): give a number from {low:,} to {high:,}.")
 
 
 @frozen
@@ -84,13 +81,13 @@ class Trial:
     runs: int = 0
     others: int = 0
     """Runs of other users, which count towards giving up."""
-    audit: float = 0.0
+    misrouting: float = 0.0
     """The evidence that its router errs more often than its risk allows."""
-    metrics: dict[str, Comparison] = field(default_factory=dict)
+    metrics: dict[str, Contrast] = field(default_factory=dict)
 
     def begin(self, guards: Iterable[str]) -> None:
         """Start from no evidence. These guards hold a promotion back even if no value ever comes."""
-        self.runs, self.audit, self.metrics = 0, 0.0, {}
+        self.runs, self.misrouting, self.metrics = 0, 0.0, {}
         self.add(0, {name: {} for name in guards})
 
     def add(self, runs: int, batches: Mapping[str, Batch]) -> None:
@@ -98,9 +95,7 @@ class Trial:
         for name, batch in batches.items():
             if name not in self.metrics:
                 self.metrics[name] = (
-                    Comparison(0.1, 0.005, self.paired)
-                    if name == GAIN
-                    else Comparison(0.2, self.rules.tolerance)
+                    Contrast(0.1, 0.005, self.paired) if name == GAIN else Contrast(0.2, self.rules.tolerance)
                 )
             self.metrics[name].add(batch, self.rules.share)
 
@@ -116,8 +111,8 @@ class Trial:
 
     def verdict(self) -> Verdict:
         sure = -log(self.rules.alpha)
-        if self.audit >= sure:
-            return Verdict("reject", "its routes disagreed with the planner more often than their risk")
+        if self.misrouting >= sure:
+            return Verdict("reject", MISROUTED)
         guards = {name: each for name, each in self.metrics.items() if name != GAIN}
         for name, guard in guards.items():
             if guard.higher >= HARM:
@@ -153,7 +148,7 @@ class Trial:
         return f"about {more:,} more runs at this rate" if 0 < more < left else f"up to {left:,} more runs"
 
 
-def _means(metric: Comparison) -> str:
+def _means(metric: Contrast) -> str:
     if metric.paired:
         return (
             f"ahead on {metric.candidate.total:,.0f} of the {metric.candidate.count:,} runs where they differ"

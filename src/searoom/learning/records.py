@@ -7,10 +7,10 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from searoom.core.errors import NotFound
-from searoom.core.store import Journal, RunInfo
+from searoom import NotFound, RunInfo
+from searoom.core.store import Journal
 from searoom.core.values import Args, canonical
-from searoom.engine import loading
+from searoom.journal import loading
 from searoom.learning.promotion import STAND_IN
 from searoom.learning.shelf import Shelf
 from searoom.learning.signals import Signal, measures, reward

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from searoom.core.store import Database
 from searoom.core.values import Args
-from searoom.learning.promotion import COST, GAIN, REGRET, REWARD, STAND_IN, Trial, Watch
+from searoom.learning.promotion import COST, GAIN, MISROUTED, REGRET, REWARD, STAND_IN, Trial, Watch
 from searoom.learning.records import GOOD
 from searoom.learning.shelf import Shelf
 
@@ -18,7 +18,7 @@ BATCH = 50
 PAGE = 2000
 UNSAFE = log(1000)
 _COLUMNS = "key, version, trial, reward, metrics, watched, counted, news"
-_NOT_GUARDS = ("dollars", "tokens", "route", "taught", STAND_IN)
+NOT_GUARDS = ("dollars", "tokens", "route", "taught", STAND_IN)
 
 
 class _Row(NamedTuple):
@@ -33,7 +33,7 @@ class _Row(NamedTuple):
 
     @property
     def guards(self) -> dict[str, float]:
-        return {name: value for name, value in self.metrics.items() if name not in _NOT_GUARDS}
+        return {name: value for name, value in self.metrics.items() if name not in NOT_GUARDS}
 
 
 async def review(db: Database, agent: str) -> list[str]:
@@ -69,8 +69,8 @@ async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
         if not head.watch.alarm():
             _watch(head.watch, [row for row in rows[start : start + BATCH] if row.version == head.live])
     for row in rows:
-        if row.version == head.live and not row.counted and head.audit < UNSAFE:
-            head.audit = max(0.0, head.audit + _audited(row))
+        if row.version == head.live and not row.counted and head.misrouting < UNSAFE:
+            head.misrouting = max(0.0, head.misrouting + _misrouted(row))
     if trial and trial.stage == "canary":
         own = [row for row in rows if row.trial == trial.version]
         trial.others += sum(not row.counted and not row.trial for row in rows) if trial.user else 0
@@ -83,7 +83,7 @@ async def _count(shelf: Shelf, rows: Sequence[_Row]) -> None:
             _try(trial, own[start : start + BATCH])
 
 
-def _audited(row: _Row) -> float:
+def _misrouted(row: _Row) -> float:
     """The winnings of a bet that the router errs more often than its risk, on a run that checked it."""
     route = row.metrics.get("route")
     if not route or not route["sure"]:
@@ -126,16 +126,14 @@ def _try(trial: Trial, rows: Sequence[_Row]) -> None:
         if trial.paired and (route := row.metrics.get("route")):
             if route["sure"] != route["other"]:
                 batches[GAIN][True, float(route["sure"] == served)] += 1
-            trial.audit += _audited(row) * served
+            trial.misrouting += _misrouted(row) * served
     trial.add(sum(not row.counted for row in rows), batches)
 
 
 async def _roll_back(shelf: Shelf) -> list[str]:
     head = shelf.head
-    unsafe = head.audit >= UNSAFE
-    reason = (
-        "its routes disagreed with the planner more often than their risk" if unsafe else head.watch.alarm()
-    )
+    unsafe = head.misrouting >= UNSAFE
+    reason = MISROUTED if unsafe else head.watch.alarm()
     if not reason:
         return []
     live = await shelf.version(head.live)

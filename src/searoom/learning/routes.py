@@ -10,20 +10,17 @@ from random import Random
 from statistics import fmean
 from typing import TYPE_CHECKING, NamedTuple
 
-from searoom.core.context import Context
-from searoom.core.decisions import Act, Answer, Decision
-from searoom.core.errors import StoreError, UsageError
-from searoom.core.events import Remarked
-from searoom.core.messages import Call
-from searoom.core.middleware import NextStep, RunHandle
+from searoom import Act, Answer, Call, Context, Decision, StoreError
+from searoom.core.checks import at_least, functions, listed
 from searoom.core.offload import in_thread
 from searoom.core.secrets import describe
 from searoom.core.store import Database
 from searoom.core.values import Args, Json, as_text, canonical, jsonable
+from searoom.events import Remarked
 from searoom.learning.learner import Candidate, Desk
-from searoom.learning.promotion import check_range
 from searoom.learning.records import GOOD, ROUTE, TAUGHT
 from searoom.learning.shelf import Part
+from searoom.middleware import NextStep, RunHandle
 
 if TYPE_CHECKING:
     from searoom.learning.classifier import Array, Classifier
@@ -33,6 +30,8 @@ ASK = ""
 """The label of each decision that cannot be copied. The router learns to leave those to the planner."""
 MESSAGE = {"$message": True}
 LONGEST, MOST_LABELS = 2000, 1000
+EXAMPLES = 5000
+"""It learns from this many of the latest decisions. Training takes their square in memory."""
 CONFIDENCE = 1.645
 """The one-sided 95% point of the normal distribution."""
 BAND, LEAST_MARGIN = 100, 0.05
@@ -59,33 +58,31 @@ class Routes:
 
     Args:
         risk: The most that routed requests may differ from what the planner would have decided.
-        audit: The least share of routable requests that still go to the planner, to check the router.
-        embedder: Such as `searoom.memory.LocalEmbedder()`. Without one, the router goes by words alone.
+        sample: The least share of routable requests that still go to the planner, to check the router.
+        embedder: What gives a message's meaning, such as `searoom.memory.LocalEmbedder()`.
+            Without one, the router goes by words alone.
         answers: Fixed answers that may be copied too.
-        max_examples: It learns from this many of the latest. Training takes their square in memory.
     """
 
-    name = "routes"
+    _name = "routes"
 
     def __init__(
         self,
         risk: float = 0.03,
         *,
-        audit: float = 0.03,
+        sample: float = 0.03,
         embedder: Embedder | None = None,
         answers: Sequence[str] = (),
-        max_examples: int = 5000,
     ) -> None:
-        check_range("Routes", "risk", risk, 0.001, 0.5)
-        check_range("Routes", "audit", audit, 0.005, 0.5)
-        check_range("Routes", "max_examples", max_examples, ceil(6 / risk), 20_000)
-        if embedder is not None and (isinstance(embedder, type) or not callable(embedder)):
-            raise UsageError(f"embedder={embedder!r:.100} must be an instance, such as LocalEmbedder().")
-        self.risk, self.audit, self.embedder, self.max_examples = risk, audit, embedder, int(max_examples)
-        self.answers = frozenset([answers] if isinstance(answers, str) else answers)
+        at_least("risk", risk, 0.001, most=0.5)
+        at_least("sample", sample, 0.005, most=0.5)
+        functions("an embedder", "LocalEmbedder()", embedder)
+        self._risk, self._sample, self._embedder = risk, sample, embedder
+        self._examples = max(EXAMPLES, ceil(6 / risk))
+        self._answers = frozenset(listed(answers))
         self._loaded: OrderedDict[str, Classifier] = OrderedDict()
 
-    async def plan(
+    async def _plan(
         self,
         run: RunHandle,
         context: Context,
@@ -102,7 +99,7 @@ class Routes:
         ):
             return await planner(context)
         route = await run.recall(ROUTE, lambda: self._route(run, context, routers, random()))
-        if route["sure"] and not route["audited"]:
+        if route["sure"] and not route["sampled"]:
             return _decision(route["label"], context)
         decision = await planner(context)
         await run.recall(TAUGHT, lambda: {"text": context.message, "label": self._label(decision, context)})
@@ -124,15 +121,15 @@ class Routes:
             return route
         if label == ASK:
             return route
-        chance = min(self.audit * (1 + (CLOSER - 1) * max(0.0, 1 - margin / NEAR)), 1.0)
-        route |= {"sure": True, "label": label, "chance": chance, "audited": random.random() < chance}
-        return route | {"risk": self.risk, "stake": min(1.5 * self.audit, 0.5)}
+        chance = min(self._sample * (1 + (CLOSER - 1) * max(0.0, 1 - margin / NEAR)), 1.0)
+        route |= {"sure": True, "label": label, "chance": chance, "sampled": random.random() < chance}
+        return route | {"risk": self._risk, "stake": min(1.5 * self._sample, 0.5)}
 
     async def _predict(
         self, db: Database, part: Part | None, context: Context, vectors: Array | None
     ) -> tuple[str, float]:
         """A label that may be used here, and how far above the threshold it is."""
-        if part is None or part.data["embedder"] != self._space or part.data["risk"] > self.risk:
+        if part is None or part.data["embedder"] != self._space or part.data["risk"] > self._risk:
             return ASK, 0.0
         if (classifier := self._loaded.get(part.id)) is None:
             from searoom.learning.classifier import Classifier
@@ -154,12 +151,12 @@ class Routes:
 
     @property
     def _space(self) -> str:
-        return self.embedder.name if self.embedder else ""
+        return self._embedder.name if self._embedder else ""
 
     async def _embed(self, texts: Sequence[str]) -> Array | None:
         import numpy
 
-        return numpy.array(await self.embedder(texts), numpy.float32) if self.embedder else None
+        return numpy.array(await self._embedder(texts), numpy.float32) if self._embedder else None
 
     def _label(self, decision: Decision, context: Context) -> str:
         """A decision as text, if it holds only what the agent's author wrote."""
@@ -169,7 +166,7 @@ class Routes:
             output = jsonable(decision.output)
             for each in (output, _parsed(output)):
                 if public(each, context.output_schema or {}) or (
-                    isinstance(each, str) and each in self.answers
+                    isinstance(each, str) and each in self._answers
                 ):
                     return canonical({"answer": each})
         if isinstance(decision, Act) and decision.calls and not decision.feedback:
@@ -185,29 +182,29 @@ class Routes:
             return canonical({"calls": calls})
         return ASK
 
-    async def propose(self, desk: Desk) -> Candidate | str:
+    async def _propose(self, desk: Desk) -> Candidate | str:
         sql, agent = desk.shelf.sql, desk.agent.name
         usable = f"agent = ? AND key > ? AND example <> '' AND coalesce(reward, ?) >= {GOOD}"
         params = (agent, desk.shelf.head.since, 0.0 if desk.scored else 1.0)
         [(count, fresh)] = await sql.execute(
             "SELECT count(*), count(CASE WHEN key > ? THEN 1 END) FROM"
             f" (SELECT key FROM playbook_runs WHERE {usable} ORDER BY key DESC LIMIT ?) AS latest",
-            *(desk.asked, *params, self.max_examples),
+            *(desk.asked, *params, self._examples),
         )
         # With fewer, not even a router that made no mistakes could be shown to be within the risk.
-        needed = max(ceil(6 / self.risk) - count + fresh, count // 8, 50)
+        needed = max(ceil(6 / self._risk) - count + fresh, count // 8, 50)
         if fresh < needed:
             which = "decisions with good outcomes" if desk.scored else "decisions"
             return f"{needed - fresh:,} more of the planner's {which} are needed ({fresh:,} of {needed:,})"
         rows = await sql.execute(
             f"SELECT key, user_id, embedder, vector, example FROM playbook_runs WHERE {usable}"
             " ORDER BY key DESC LIMIT ?",
-            *(*params, self.max_examples),
+            *(*params, self._examples),
         )
         examples = [_Example(*row[:4], **json.loads(row[4])) for row in rows]
         vectors = await self._vectors(desk.runtime.journal.db, examples)
         live = next((part.data for part in desk.live if part.data["embedder"] == self._space), None)
-        covered = live["coverage"] if live and live["risk"] <= self.risk else 0.0
+        covered = live["coverage"] if live and live["risk"] <= self._risk else 0.0
         candidate: Candidate = await in_thread(lambda: self._train(examples, vectors, covered))
         return candidate
 
@@ -243,18 +240,19 @@ class Routes:
             for each, target, guess, margin in zip(examples, targets, guesses, margins, strict=True)
             if 0 < guess < len(labels)
         ]
-        threshold, routed, error = widest(held, self.risk)
+        threshold, routed, error = widest(held, self._risk)
         coverage = routed / sum(1 / each.chance for each in examples)
         check = (
-            f"it would answer {coverage:.0%} of requests with {error:.1%} wrong and at most {self.risk:.1%},"
+            f"it would answer {coverage:.0%} of requests with {error:.1%} wrong and at most {self._risk:.1%},"
             f" from {len(examples):,} examples each held out in turn"
             if routed
-            else f"no threshold keeps its error within {self.risk:.1%} on {len(examples):,} held-out examples"
+            else f"no threshold keeps its error within {self._risk:.1%}"
+            f" on {len(examples):,} held-out examples"
         )
-        lines = [f"router: answers about {coverage:.0%} of requests, at a risk of {self.risk:.1%}"]
+        lines = [f"router: answers about {coverage:.0%} of requests, at a risk of {self._risk:.1%}"]
         lines += [f"route to {_worded(label)}" for label in labels[1:]]
         data = {"labels": labels, "threshold": threshold, "coverage": coverage, "lines": lines}
-        data |= {"embedder": self._space, "risk": self.risk}
+        data |= {"embedder": self._space, "risk": self._risk}
         part = Part(data, classifier.dump(), frozenset(each.user for each in examples))
         if routed and coverage < covered - 0.1:
             return Candidate([], False, f"{check}, against {covered:.0%} for the live router")
@@ -297,9 +295,9 @@ def public(value: Json, schema: Args) -> bool:
 
 def _vocabulary(schema: Json) -> Iterator[str | float]:
     if isinstance(schema, dict):
-        for listed in (schema.get("enum"), schema.get("properties"), [schema.get("const")]):
-            if isinstance(listed, list | dict):
-                yield from (each for each in listed if isinstance(each, str | int | float))
+        for names in (schema.get("enum"), schema.get("properties"), [schema.get("const")]):
+            if isinstance(names, list | dict):
+                yield from (each for each in names if isinstance(each, str | int | float))
     for each in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
         if isinstance(each, dict | list):
             yield from _vocabulary(each)

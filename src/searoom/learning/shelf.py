@@ -13,7 +13,7 @@ from typing import Any, Literal
 
 from pydantic import TypeAdapter
 
-from searoom.core.errors import NotFound
+from searoom import NotFound
 from searoom.core.store import Database, Sql
 from searoom.core.values import Args, canonical, frozen
 from searoom.learning.evidence import Drift
@@ -28,27 +28,40 @@ KEPT = 3
 
 @frozen
 class Change:
+    """One entry in a version's history. Made by `Playbook.versions`."""
+
     at: float
+    """When it happened, as a Unix time."""
     status: Status
+    """The status that the version took."""
     reason: str
+    """Why it did."""
     by: str = ""
+    """The id of the person who decided it, or nothing if a test did."""
 
 
 @frozen
 class Version:
-    """One state of a playbook. `runs`, `scored` and `reward` are filled in by `Playbook.versions`."""
+    """One state of a playbook, and how its runs went. Made by `Playbook.versions`."""
 
     number: int
+    """Its number, where 1 is the empty playbook."""
     parent: int
     """The version that was live when this one was proposed, and that a rollback returns to."""
     changed: str
-    """`strategies`, `routes` or `lessons`."""
+    """What it changed: `strategies`, `routes` or `lessons`."""
     status: Status
+    """Where it stands now."""
     parts: dict[str, list[str]]
+    """The ids of what it holds, by kind. `Playbook.show` gives their text."""
     history: tuple[Change, ...]
+    """Each change of its status, the oldest first."""
     runs: int = 0
+    """How many runs it has served."""
     scored: int = 0
+    """How many of those have a reward."""
     reward: float | None = None
+    """Their mean reward, from 0 to 1."""
 
 
 @frozen
@@ -72,7 +85,7 @@ class Head:
     trial: Trial | None = None
     attempts: int = 0
     watch: Watch = field(default_factory=Watch)
-    audit: float = 0.0
+    misrouting: float = 0.0
     """The evidence that the live router errs more often than its risk allows."""
     cursor: float = 0.0
     """When the journal was last read."""
@@ -205,7 +218,7 @@ class Shelf:
         await self.mark(
             number, "live", reason if fate == "retired" else f"back from version {self.head.live}", by
         )
-        self.head.live, self.head.watch, self.head.audit = number, Watch(), 0.0
+        self.head.live, self.head.watch, self.head.misrouting = number, Watch(), 0.0
 
     async def drop_old_routers(self) -> None:
         versions: Mapping[int, Version] = {each.number: each for each in await self.versions()}

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY
-from datetime import timedelta
 
-from searoom.core.errors import UsageError
-from searoom.core.events import Checked, Unanswered
+from searoom import UsageError
+from searoom.core.checks import at_least
+from searoom.core.durations import Duration, duration
 from searoom.core.state import State
 from searoom.core.values import Args, frozen
-from searoom.learning.promotion import check_range
+from searoom.events import Checked, Unanswered
 
 GUARDS = ("violations", "escalations", "cost")
 _OPINIONS = {"approve": 1.0, "reject": 0.0}
@@ -24,9 +24,13 @@ class Signal:
     The names `approval`, `seconds`, `cost`, `tokens` and `steps` are read from the run, unless recorded.
 
     Args:
+        name: The name that `record_outcome` is given.
+        best: The value that earns a reward of 1.
+        worst: The value that earns 0.
         weight: Its part in a run's reward, when there are several.
-        missing: The value of a run that has none `within` this long of its start. Without it, that run is
-            left out, which is fair only if good and bad runs are equally likely to be scored.
+        missing: The value of a run that has none in time. Without it, that run is left out, which is fair
+            only if good and bad runs are equally likely to be scored.
+        within: How long after a run's start `missing` applies.
         self_scored: Whether code inside the agent's own runs may record it.
     """
 
@@ -36,7 +40,7 @@ class Signal:
     worst: float = 0.0
     weight: float = 1.0
     missing: float | None = None
-    within: timedelta = timedelta(days=7)
+    within: Duration = "7d"
     self_scored: bool = False
 
     def __post_init__(self) -> None:
@@ -45,19 +49,16 @@ class Signal:
         ends = (self.best, self.worst)
         if not all(isinstance(end, int | float) and math.isfinite(end) for end in ends) or len(set(ends)) < 2:
             raise UsageError(f'The signal "{self.name}" needs two different numbers as best= and worst=.')
-        check_range("Signal", "weight", self.weight, 0.001, 1000)
+        at_least("weight", self.weight, 0.001, most=1000)
         if self.missing is not None and not isinstance(self.missing, bool):
-            check_range("Signal", "missing", self.missing, min(ends), max(ends))
-        if not isinstance(self.within, timedelta) or self.within < timedelta(0):
-            raise UsageError(
-                f"Signal(within={self.within!r:.100}): give a period, such as timedelta(days=7)."
-            )
+            at_least("missing", self.missing, min(ends), most=max(ends))
+        duration("within", self.within, zero=True)
 
-    def scaled(self, value: float) -> float:
+    def _scaled(self, value: float) -> float:
         """From 0 for the worst to 1 for the best."""
         return min(max((value - self.worst) / (self.best - self.worst), 0.0), 1.0)
 
-    def declared(self) -> Args:
+    def _declared(self) -> Args:
         low, high = sorted((self.best, self.worst))
         return {"low": low, "high": high, "self_scored": self.self_scored}
 
@@ -73,13 +74,13 @@ def reward(state: State, signals: Sequence[Signal], now: float) -> tuple[float |
     for signal in signals:
         value = known.get(signal.name)
         if value is None and signal.missing is not None:
-            deadline = state.started.at + signal.within.total_seconds()
+            deadline = state.started.at + duration("within", signal.within, zero=True)
             value = signal.missing if now >= deadline else None
             due += [deadline] if value is None else []
         if value is None:
             complete = False
         else:
-            total += signal.weight * signal.scaled(value)
+            total += signal.weight * signal._scaled(value)
     if complete:
         return total / sum(signal.weight for signal in signals), None, False
     # A provider's outage says nothing about the playbook.
@@ -111,5 +112,5 @@ def measures(family: Sequence[State], guards: Sequence[str | Signal]) -> dict[st
         found["escalations"] = float("escalation" in kinds)
     for guard in guards:
         if isinstance(guard, Signal) and (value := state.scores.get(guard.name, guard.missing)) is not None:
-            found[guard.name] = 1 - guard.scaled(value)
+            found[guard.name] = 1 - guard._scaled(value)
     return found

@@ -10,11 +10,11 @@ from random import Random
 from statistics import fmean, stdev
 from typing import NamedTuple
 
-from searoom.core.context import Context, Planner
-from searoom.core.errors import UsageError, suggest
+from searoom import Context, Planner, UsageError
+from searoom.core.checks import at_least
+from searoom.core.errors import suggest
 from searoom.core.values import Args, shorten
 from searoom.learning.learner import Candidate, Desk
-from searoom.learning.promotion import check_range
 from searoom.learning.shelf import Part
 from searoom.planners.consulting import tools_of
 
@@ -45,7 +45,7 @@ class Strategies:
         min_runs: How many newly scored runs a candidate takes.
     """
 
-    name = "strategies"
+    _name = "strategies"
 
     def __init__(
         self,
@@ -56,45 +56,45 @@ class Strategies:
         explore: float = 0.1,
         min_runs: int = 100,
     ) -> None:
-        self.options = dict(options) if isinstance(options, Mapping) else dict.fromkeys(options, "")
-        named = all(isinstance(name, str) and name and name.isprintable() for name in self.options)
-        if isinstance(options, str) or len(self.options) < 2 or not named:
+        self._options = dict(options) if isinstance(options, Mapping) else dict.fromkeys(options, "")
+        named = all(isinstance(name, str) and name and name.isprintable() for name in self._options)
+        if isinstance(options, str) or len(self._options) < 2 or not named:
             raise UsageError('Strategies needs two or more names, such as Strategies(["restart", "revert"]).')
-        for name, way in self.options.items():
+        for name, way in self._options.items():
             if not isinstance(way, str) and (isinstance(way, type) or not hasattr(way, "plan")):
                 raise UsageError(f'The strategy "{name}" must be text or a planner, not {way!r:.100}.')
-        if default is not None and default not in self.options:
-            raise UsageError(f'There is no strategy "{default}".{suggest(str(default), self.options)}')
+        if default is not None and default not in self._options:
+            raise UsageError(f'There is no strategy "{default}".{suggest(str(default), self._options)}')
         if kind is not None and not callable(kind):
             raise UsageError(f"Strategies(kind={kind!r:.100}): give a function of the context.")
-        check_range("Strategies", "explore", explore, 0.01, 1)
-        check_range("Strategies", "min_runs", min_runs, 10, RECENT)
-        self.kind, self.default, self.explore, self.min_runs = kind, default, explore, min_runs
-        self.tools = tools_of(*(way for way in self.options.values() if not isinstance(way, str)))
+        at_least("explore", explore, 0.01, most=1)
+        at_least("min_runs", min_runs, 10, whole=True, most=RECENT)
+        self._kind, self._default, self._explore, self._min_runs = kind, default, explore, min_runs
+        self._tools = tools_of(*(way for way in self._options.values() if not isinstance(way, str)))
 
-    def chances(self, table: Table, kind: str) -> dict[str, float]:
+    def _chances(self, table: Table, kind: str) -> dict[str, float]:
         """A table only weighs what is listed here: any other name in it is ignored."""
-        liked = {name: max(table.get(kind, {}).get(name, 0.0), 0.0) for name in self.options}
+        liked = {name: max(table.get(kind, {}).get(name, 0.0), 0.0) for name in self._options}
         if not any(liked.values()):
-            liked = {name: float(self.default in (None, name)) for name in self.options}
-        total, floor = sum(liked.values()), self.explore / len(liked)
-        return {name: floor + (1 - self.explore) * weight / total for name, weight in liked.items()}
+            liked = {name: float(self._default in (None, name)) for name in self._options}
+        total, floor = sum(liked.values()), self._explore / len(liked)
+        return {name: floor + (1 - self._explore) * weight / total for name, weight in liked.items()}
 
-    def choose(self, parts: Sequence[Part], context: Context, random: Random) -> Args:
-        kind = shorten(str(self.kind(context)), 100).replace("\0", " ") if self.kind else ""
-        chances = self.chances(_table(parts), kind)
+    def _choose(self, parts: Sequence[Part], context: Context, random: Random) -> Args:
+        kind = shorten(str(self._kind(context)), 100).replace("\0", " ") if self._kind else ""
+        chances = self._chances(_table(parts), kind)
         [name] = random.choices(list(chances), list(chances.values()))
         return {"kind": kind, "strategy": name, "probability": chances[name]}
 
-    async def propose(self, desk: Desk) -> Candidate | str:
+    async def _propose(self, desk: Desk) -> Candidate | str:
         rows = await desk.shelf.sql.execute(
             "SELECT key, run_id, user_id, kind, strategy, probability, reward FROM playbook_runs"
             " WHERE agent = ? AND key > ? AND reward IS NOT NULL ORDER BY key DESC LIMIT ?",
             *(desk.agent.name, desk.shelf.head.since, RECENT),
         )
-        pulls = [pull for pull in map(_Pull._make, rows) if pull.strategy in self.options]
+        pulls = [pull for pull in map(_Pull._make, rows) if pull.strategy in self._options]
         # Waiting for a fifth more evidence keeps the number of attempts, and so the bar, low.
-        fresh, needed = sum(pull.key > desk.asked for pull in pulls), max(self.min_runs, len(pulls) // 6)
+        fresh, needed = sum(pull.key > desk.asked for pull in pulls), max(self._min_runs, len(pulls) // 6)
         if fresh < needed:
             return f"{needed - fresh:,} more scored runs are needed for a candidate ({fresh:,} of {needed:,})"
 
@@ -107,7 +107,7 @@ class Strategies:
         table = {kind: weights for kind, weights in table.items() if kind in users}
         lines = [
             f"strategy for {kind or 'any task'}: "
-            + ", ".join(f"{name} {chance:.0%}" for name, chance in self.chances(table, kind).items())
+            + ", ".join(f"{name} {chance:.0%}" for name, chance in self._chances(table, kind).items())
             for kind in sorted(table)
         ]
         # An average over several people names nobody. A kind of task that one person brought may.
@@ -127,7 +127,7 @@ class Strategies:
             table = {**live, **self._fit(rest)}
             usual = fmean(pull.reward for pull in rest) if rest else 0.5
             kinds = {pull.kind for pull in pulls}
-            chances = {kind: (self.chances(table, kind), self.chances(live, kind)) for kind in kinds}
+            chances = {kind: (self._chances(table, kind), self._chances(live, kind)) for kind in kinds}
             for pull, own in zip(pulls, folds, strict=True):
                 if own == fold:
                     new, old = chances[pull.kind]
@@ -142,15 +142,15 @@ class Strategies:
             kinds[pull.kind].append(pull)
         table, random = {}, Random(0)
         for kind, own in kinds.items():
-            if len(own) < 3 * len(self.options):
+            if len(own) < 3 * len(self._options):
                 continue
             usual = fmean(pull.reward for pull in own)
             spread = sqrt(fmean((pull.reward - usual) ** 2 for pull in own)) + 1e-3
             beliefs = {
-                name: _belief([p for p in own if p.strategy == name], usual, spread) for name in self.options
+                name: _belief([p for p in own if p.strategy == name], usual, spread) for name in self._options
             }
             wins = Counter(max(beliefs, key=lambda name: random.gauss(*beliefs[name])) for _ in range(DRAWS))
-            table[kind] = {name: wins[name] / DRAWS for name in self.options}
+            table[kind] = {name: wins[name] / DRAWS for name in self._options}
         return table
 
 

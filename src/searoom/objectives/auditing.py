@@ -7,17 +7,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any, Literal
 
-from searoom.core.agent import AgentSpec
-from searoom.core.decisions import Act, Ask, Escalate
-from searoom.core.errors import UsageError
+from searoom import Act, Agent, Ask, Escalate, Policy, Run, Runtime, UsageError
 from searoom.core.values import frozen
 from searoom.objectives import reach
 from searoom.objectives.definition import Objective
 from searoom.objectives.ledger import Progress
 from searoom.objectives.pursuit import Objectives
-from searoom.policy import Policy
-from searoom.run import Run
-from searoom.runtime import Runtime
+from searoom.objectives.reach import Write
 
 Level = Literal["LLM feature", "workflow", "agentic workflow", "system with agency"]
 Said = tuple[str, list[str]]
@@ -48,34 +44,53 @@ _OPEN_ENDED = ("searoom.harness.commands", "searoom.harness.code")
 
 @frozen
 class Finding:
+    """An audit's answer to one question. Made by `audit`."""
+
     key: str
+    """The question's name, such as `chooses` or `bounded`."""
     question: str
+    """The question in words."""
     answer: str
-    """`yes`, `no` or `unknown`; for `goal`, who."""
+    """`yes`, `no` or `unknown`; or for `goal`, who owns it."""
     evidence: list[str]
-    """Each starts with `Configuration:` or `Journal:`."""
+    """Sentences, each of which starts with `Configuration:` or `Journal:`."""
 
 
 @frozen
 class Audit:
-    """`dataclasses.asdict` makes it JSON. In `run` and `day`, `None` is no bound."""
+    """Where an agent's agency lives, and the most that it can do. Made by `audit`."""
 
     agent: str
+    """The agent's name."""
     level: Level
+    """The highest level of agency that the evidence shows."""
     why: str
+    """The reason for that level."""
     findings: list[Finding]
+    """The answer to each question."""
     run: dict[str, float | None]
+    """The most that one run can spend of each thing that a `Budget` limits. `None` is no bound."""
     day: dict[str, float | None]
-    writes: list[reach.Write]
+    """The same for the runs that start in one day, and how many `runs` those can be."""
+    writes: list[Write]
+    """Each tool with consequences that it can reach."""
     warnings: list[str]
+    """What is unbounded or unknown, in sentences."""
     runs_read: int
+    """How many runs were read as evidence."""
 
 
-async def audit(subject: AgentSpec | Objective, runtime: Runtime | None = None, *, last: int = 200) -> Audit:
-    """Audit an agent, or an objective with its agent. With a runtime, its `last` runs are evidence too."""
+async def audit(subject: Agent[Any] | Objective, *, runtime: Runtime | None = None, last: int = 200) -> Audit:
+    """Say where an agent's agency lives, and the most that it can spend or change. It runs nothing.
+
+    Args:
+        subject: An agent, or an objective with its agent.
+        runtime: An open runtime, whose store is then evidence too.
+        last: How many of the agent's latest runs to read.
+    """
     objective = subject if isinstance(subject, Objective) else None
     agent = subject.agent if isinstance(subject, Objective) else subject
-    if not isinstance(agent, AgentSpec):
+    if not isinstance(agent, Agent):
         raise UsageError(f"{subject!r:.100} is not an Agent or an Objective.")
     case = _Case(agent, objective)
     if runtime:
@@ -119,16 +134,19 @@ def _planners(value: Any, seen: set[int]) -> Iterator[Any]:
         yield from _planners(each, seen)
 
 
+def _evidence(config: Sequence[str], journal: Sequence[str] = ()) -> list[str]:
+    return [*(f"Configuration: {each}" for each in config), *(f"Journal: {each}" for each in journal)]
+
+
 def _said(config: Sequence[str], journal: Sequence[str], otherwise: str, because: str) -> Said:
     """Yes, on any evidence."""
-    evidence = [*(f"Configuration: {each}" for each in config), *(f"Journal: {each}" for each in journal)]
-    return (YES, evidence) if evidence else (otherwise, [f"Configuration: {because}"])
+    return (YES, _evidence(config, journal)) if config or journal else (otherwise, _evidence([because]))
 
 
 class _Case:
     """The evidence, with a method for each question."""
 
-    def __init__(self, agent: AgentSpec, objective: Objective | None) -> None:
+    def __init__(self, agent: Agent[Any], objective: Objective | None) -> None:
         self.agent, self.objective = agent, objective
         reached = list(reach.tools_of(agent))
         # Tools that only page through the run's own results or keep its notes give it no hold on the world.
@@ -139,7 +157,7 @@ class _Case:
         self.has_tools = bool(self.tools or self.toolsets)
         self.layers: dict[str, Any] = {_own(each): each for each in agent.middleware}
         self.learning = self.layers.get("Learning")
-        roots = [[each.planner for each in agents], self.learning and self.learning.strategies]
+        roots = [[each.planner for each in agents], self.learning and self.learning._strategies]
         found = list(_planners(roots, set()))
         self.planners = list(dict.fromkeys(type(each).__name__ for each in found))
         self.custom = list(dict.fromkeys(type(each).__name__ for each in found if not _own(each)))
@@ -180,8 +198,8 @@ class _Case:
         if not self.has_tools and not self.custom:
             return NO, ["Configuration: It has no tools to choose among."]
         config = [f"{name} picks each step as the run goes." for name in self.choosing]
-        if self.learning and self.learning.strategies:
-            config.append(f"It picks among the strategies {', '.join(self.learning.strategies.options)}.")
+        if self.learning and self.learning._strategies:
+            config.append(f"It picks among the strategies {', '.join(self.learning._strategies._options)}.")
         picked = [
             run
             for run in self.runs
@@ -213,7 +231,7 @@ class _Case:
 
     def revises(self) -> Said:
         config = [f"{name} replaces its plan when that fails." for name in self.planners if name in _REVISING]
-        if self.learning and self.learning.strategies:
+        if self.learning and self.learning._strategies:
             config.append("Outcomes change which strategy each kind of task gets.")
         if self.custom:
             return _said(config, (), UNKNOWN, self.unread)
@@ -266,12 +284,11 @@ class _Case:
         return NO, ["Journal: This store has no objective for it that is still going."]
 
     def learns(self) -> Said:
-        kinds = ", ".join(each.name for each in self.learning.learners) if self.learning else ""
-        config = [f"Its playbook learns {kinds}, and cannot change its policy, tools or budget."] * bool(
-            kinds
-        )
-        journal = [f"Its playbook has {self.versions} versions."] * (bool(kinds) and self.versions > 1)
-        return _said(config, journal, NO, "It has no playbook that learns.")
+        kinds = ", ".join(each._name for each in self.learning._learners) if self.learning else ""
+        if not kinds:
+            return NO, ["Configuration: It has no playbook that learns."]
+        config = f"Its playbook learns {kinds}, and cannot change its policy, tools or budget."
+        return YES, _evidence([config], [f"Its playbook has {self.versions} versions."] * (self.versions > 1))
 
     def stops(self) -> Said:
         limits = reach.spending(self.agent, None)[0]
@@ -280,10 +297,10 @@ class _Case:
         if not ends:
             return NO, ["Configuration: Its budget limits neither steps nor time."]
         config = [f"A run ends after {' or '.join(ends)}."]
-        config += ["The objective has a condition to stop."] * bool(self.objective and self.objective.stop)
+        config += ["The objective has a condition to stop."] * bool(self.objective and self.objective._stop)
         spent = [run for run in self.runs if "used up its" in (run.error or "")]
         done = self._seen("ended with an answer", [run for run in self.runs if run.status == "done"])
-        return _said(config, [*done, *self._seen("ran out of budget", spent)], NO, "")
+        return YES, _evidence(config, [*done, *self._seen("ran out of budget", spent)])
 
     def asks(self) -> Said:
         config = [f"Every call to {each.tool} needs approval." for each in self.writes if each.gate == "asks"]
@@ -319,12 +336,12 @@ class _Case:
 
     def accountable(self) -> Said:
         config = (
-            [f"{self.learning.owner} owns its playbook."] if self.learning and self.learning.owner else []
+            [f"{self.learning._owner} owns its playbook."] if self.learning and self.learning._owner else []
         )
         if operators := self.agent.policy and self.agent.policy.operators:
             config.append(f"Its operators are {operators.who()}.")
         if self._held():
-            return YES, [*self.pursues()[1], *_said(config, (), NO, "")[1][: len(config)]]
+            return YES, [*self.pursues()[1], *_evidence(config)]
         return _said(config, (), NO, "No objective, playbook or policy names an owner or an operator.")
 
     def warnings(self) -> list[str]:

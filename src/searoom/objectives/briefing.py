@@ -10,17 +10,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from searoom.agent import Agent
-from searoom.core.context import Context
-from searoom.core.decisions import Answer, Decision, NoPlan
-from searoom.core.errors import RunError
-from searoom.core.events import Noted
-from searoom.core.middleware import Middleware, NextModel, NextStep, RunHandle
-from searoom.core.model import ModelReply, ModelRequest
-from searoom.core.people import OPERATOR, Need
-from searoom.core.tools import ToolContext
+from searoom import Agent, Answer, Context, Decision, Need, NoPlan, RunError, ToolContext, tool
+from searoom.core.people import OPERATOR
 from searoom.core.values import Args, Json, shorten
-from searoom.tools.define import tool
+from searoom.events import Noted
+from searoom.middleware import Middleware, NextModel, NextStep, RunHandle
+from searoom.models import ModelReply, ModelRequest
 
 LABEL = "objective"
 SEEDED = "_objective"

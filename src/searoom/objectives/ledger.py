@@ -8,10 +8,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Literal
 
-from searoom.core.errors import NotFound, suggest
+from searoom import NotFound
+from searoom.core.durations import seconds
+from searoom.core.errors import suggest
 from searoom.core.store import Database, Sql
 from searoom.core.values import Args, canonical, frozen
-from searoom.policy.library import seconds
 
 Phase = Literal["active", "paused", "escalated", "stopped"]
 HISTORY = 500
@@ -20,41 +21,59 @@ LATEST = 20
 
 @frozen
 class Progress:
-    """How an objective stands. Times are Unix times, and `dataclasses.asdict` makes it JSON."""
+    """How an objective stands. Made by `Objectives`.
+
+    Times are Unix times, and `dataclasses.asdict` makes it JSON.
+    """
 
     name: str
+    """The objective's name."""
     goal: str
+    """Its goal."""
     agent: str
+    """Its agent's name."""
     owner: str
+    """Its owner's id."""
     triggers: list[str]
+    """Its triggers, such as `every 15m` and `on ticket`."""
     phase: Phase
+    """Whether it starts runs, which it does only while it is `active`."""
     reason: str
     """Why it is in this phase, or why an active one is not running what is due."""
     now: float
+    """The time of this reading, by the clock of `Objectives`."""
     created: float
+    """When it was first stored."""
     next: float | None
-    """Its next tick."""
+    """The time of its next tick."""
     measure: str
+    """Its measure's name, or nothing."""
     at_least: float | None
+    """The lowest value that meets the target."""
     at_most: float | None
+    """The highest value that meets the target."""
     value: float | None
+    """The measure's latest value."""
     met: bool | None
-    """`None` until the measure has a value."""
+    """Whether that meets the target, or `None` until there is a value."""
     history: list[Args]
     """The latest changes of the measure, the oldest first, each with `at` and `value`."""
     budget: dict[str, float]
+    """The most `runs`, `tokens` or `cost` that its allowance gives a window."""
     window: str
+    """The length of that window, such as `1d`."""
     used: dict[str, float]
     """`runs`, `tokens` and `cost` in the window, with what unfinished runs have reserved."""
     counts: dict[str, int]
-    """All its runs by status. `queued` ones have not started."""
+    """How many runs it has had, by status. `queued` ones have not started."""
     failures: int
-    """Failed runs in a row."""
+    """How many runs in a row have failed."""
     runs: list[Args]
-    """The latest, the newest first, each with `id`, `trigger`, `due`, `status` and `outcome`."""
+    """Its latest runs, the newest first, each with `id`, `trigger`, `due`, `status` and `outcome`."""
     log: list[Args]
     """The latest changes of phase, the oldest first, each with `at` and `text`."""
     state: Args
+    """What its runs have left for the next."""
 
 
 @dataclass

@@ -9,8 +9,9 @@ import re
 import time
 from collections.abc import Callable, Iterable
 
-from searoom.core.errors import Forbidden, NotFound, SearoomError, UsageError, suggest
-from searoom.core.people import LOCAL, OPERATOR, User
+from searoom import Forbidden, NotFound, Run, Runtime, SearoomError, UsageError, User
+from searoom.core.errors import suggest
+from searoom.core.people import LOCAL, OPERATOR
 from searoom.core.store import Database
 from searoom.core.values import Json, canonical, digest, jsonable
 from searoom.objectives import ledger
@@ -18,8 +19,6 @@ from searoom.objectives.definition import Objective
 from searoom.objectives.ledger import Entry, Head, Progress
 from searoom.objectives.triggers import On
 from searoom.objectives.turn import Runner, Turn, cancel_open, escalation_id, halt
-from searoom.run import Run
-from searoom.runtime import Runtime
 
 log = logging.getLogger("searoom")
 MAX_EVENT = 100_000
@@ -27,11 +26,13 @@ MAX_QUEUE = 10_000
 
 
 class Objectives:
-    """The objectives of a store. Only `tick` and `watch` need their definitions.
+    """Runs the objectives of a store, and is how people reach them.
 
     Args:
+        runtime: An open runtime on the store.
+        objectives: Their definitions, which only `tick` and `watch` need.
         clock: Gives the Unix time, for triggers, budgets and the measure's history.
-        run: In place of `runtime.run`, to have workers drive the runs. It need not wait for them.
+        run: What starts a run in place of `runtime.run`, such as a fleet's `start`. It need not wait.
     """
 
     def __init__(
@@ -56,7 +57,7 @@ class Objectives:
         db = self._runtime.journal.db
         if not self._declared:
             for name, each in self._defined.items():
-                await ledger.declare(db, name, each.declared(), Head(self._clock(), each.state))
+                await ledger.declare(db, name, each._declared(), Head(self._clock(), each._state))
             self._declared = True
         return db
 
@@ -66,6 +67,9 @@ class Objectives:
         """Run all that is due, and return those runs once each has ended or waits.
 
         It is safe to call at any time, any number of times, and from many processes at once.
+
+        Args:
+            name: Only this objective.
         """
         if name is not None and name not in self._defined:
             raise NotFound(f'The objective "{name}" is not defined here.{suggest(name, self._defined)}')
@@ -82,8 +86,13 @@ class Objectives:
         async with self._turns[name]:
             return await Turn(self._runtime, self._defined[name], self._clock, self._run).take()
 
-    async def watch(self, poll: float = 1.0, on_run: Callable[[Run], object] | None = None) -> None:
-        """Tick every `poll` seconds, until each objective has stopped. Errors are logged and tried again."""
+    async def watch(self, *, poll: float = 1.0, on_run: Callable[[Run], object] | None = None) -> None:
+        """Keep ticking until each objective has stopped. Errors are logged and tried again.
+
+        Args:
+            poll: The time between ticks, in seconds.
+            on_run: Called with each run that a tick returns.
+        """
 
         async def follow(name: str) -> None:
             failures = 0
@@ -110,9 +119,11 @@ class Objectives:
         """Store an event for each objective that listens for it, and return the ids that its runs will have.
 
         Args:
-            id: An event with the name and id of an earlier one is a repeat. It starts nothing, and is left
-                out of the result. The default is a digest of `data`, or with no data, a new id.
-            to: Only for this objective.
+            event: The event's name, as in `On`.
+            data: Any JSON, which the run finds in `context.notes["event"]`.
+            id: What tells it from other events of that name. A repeat starts nothing, and is left out of the
+                result. The default is a digest of `data`, or with no data, a new id.
+            to: The name of the only objective that gets it.
         """
         db, trigger, text = await self._db(), str(On(event)), _encoded(data)
         entries = [await ledger.read(db, name) for name in (await ledger.names(db) if to is None else [to])]
@@ -129,7 +140,13 @@ class Objectives:
         return [run_id for name, run_id in ids.items() if await self._queue(name, run_id, trigger, text)]
 
     async def fire(self, name: str, *, by: User = LOCAL, id: str | None = None) -> str:
-        """Ask for one run now, within the budget, and return its id. The next tick starts it."""
+        """Ask for one run now, within the budget, and return its id. The next tick starts it.
+
+        Args:
+            name: The objective's name.
+            by: Its owner, or an operator.
+            id: What makes asking twice start one run.
+        """
         _check_person(await ledger.read(await self._db(), name), by, "fire")
         run_id = f"{name}.by-hand.{_key(id)}"
         await self._queue(name, run_id, f"by {by.id}", "null")
@@ -155,24 +172,47 @@ class Objectives:
     # Reading
 
     async def get(self, name: str) -> Progress:
+        """How an objective stands.
+
+        Args:
+            name: The objective's name.
+        """
         return await (await ledger.read(await self._db(), name)).progress(self._clock())
 
     async def all(self) -> list[Progress]:
-        """Every objective in the store, by name."""
+        """How each objective in the store stands, in order of name."""
         return [await self.get(name) for name in await ledger.names(await self._db())]
 
     # People: the owner, an operator, or whoever is at the keyboard.
 
     async def pause(self, name: str, *, by: User = LOCAL, reason: str = "") -> Progress:
-        """Start no more runs. One that is under way finishes, and events are kept."""
+        """Start no more runs. One that is under way finishes, and events are kept.
+
+        Args:
+            name: The objective's name.
+            by: Its owner, or an operator.
+            reason: Why, for its log.
+        """
         return await self._change(name, "pause", by, reason)
 
     async def resume(self, name: str, *, by: User = LOCAL, reason: str = "") -> Progress:
-        """Go on after a pause or an escalation. Ticks from the meantime are not made up."""
+        """Go on after a pause or an escalation. Ticks from the meantime are not made up.
+
+        Args:
+            name: The objective's name.
+            by: Its owner, or an operator.
+            reason: Why, for its log.
+        """
         return await self._change(name, "resume", by, reason)
 
     async def stop(self, name: str, *, by: User = LOCAL, reason: str = "") -> Progress:
-        """End it for good: cancel its unfinished runs, and drop the events that wait."""
+        """End it for good: cancel its unfinished runs, and drop the events that wait.
+
+        Args:
+            name: The objective's name.
+            by: Its owner, or an operator.
+            reason: Why, for its log.
+        """
         return await self._change(name, "stop", by, reason)
 
     async def _change(self, name: str, verb: str, by: User, reason: str) -> Progress:

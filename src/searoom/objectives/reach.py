@@ -10,12 +10,11 @@ import math
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
+from searoom import Policy, Tool
 from searoom.core.agent import AgentSpec
-from searoom.core.tools import Tool
 from searoom.core.values import frozen
 from searoom.objectives.definition import Objective
 from searoom.objectives.triggers import spelled
-from searoom.policy import Policy
 from searoom.policy.rules import Clause
 
 DAY = 86400
@@ -26,15 +25,20 @@ _STRICTEST: tuple[Gate, ...] = ("denied", "asks", "unknown", "unasked")
 
 @frozen
 class Write:
-    """A tool with consequences. `run` and `day` hold the most `calls`, and the most of each limited sum."""
+    """A tool with consequences, and the bounds that an audit found on it. Made by `audit`."""
 
     tool: str
+    """Its name, after those of any child agents on the way to it, as in `clerk/refund`."""
     gate: Gate
-    """`unasked` if some call to it may run with no person's word."""
+    """What the policy does with it: `unasked` if some call may run with no person's word."""
     run: dict[str, float]
+    """The most `calls` in one run, and the most of each limited sum. What is left out has no bound."""
     day: dict[str, float]
+    """The same for one day."""
     undo: bool
+    """Whether it declares a compensation."""
     evidence: list[str]
+    """The rules and limits behind these, in sentences."""
 
 
 def tools_of(agent: AgentSpec, above: Sequence[AgentSpec] = ()) -> Iterator[tuple[Tool, list[AgentSpec]]]:
@@ -54,8 +58,8 @@ def spending(agent: AgentSpec, objective: Objective | None) -> tuple[dict[str, f
     run = {name: getattr(agent.budget, name) for name in ("steps", "tool_calls", "tokens", "cost", "seconds")}
     day: dict[str, float | None] = dict.fromkeys(["runs", *run])
     if objective:
-        windows = math.ceil(DAY / objective.budget.seconds)
-        day |= {name: limit * windows for name, limit in objective.budget.limits.items()}
+        windows = math.ceil(DAY / objective._budget._seconds)
+        day |= {name: limit * windows for name, limit in objective._budget._limits.items()}
         for name, each in run.items():
             if day["runs"] is not None and each is not None:
                 day[name] = min(day[name] or math.inf, day["runs"] * each)

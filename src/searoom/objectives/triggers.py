@@ -12,8 +12,10 @@ from itertools import takewhile
 from typing import Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from searoom.core.errors import UsageError, suggest
-from searoom.policy.rules import Duration, choice, duration
+from searoom import UsageError
+from searoom.core.durations import Duration, duration
+from searoom.core.errors import suggest
+from searoom.policy.rules import choice
 
 Missed = Literal["latest", "all", "skip"]
 CATCH_UP = 100
@@ -40,9 +42,10 @@ def spelled(seconds: float) -> str:
 
 @dataclass(frozen=True)
 class On:
-    """One run for each event of this name. See `Objectives.send`."""
+    """A trigger that starts one run for each event that `Objectives.send` is given."""
 
     event: str
+    """The event's name."""
 
     def __post_init__(self) -> None:
         checked_name("event name", self.event, "-_.")
@@ -53,85 +56,96 @@ class On:
 
 class Schedule:
     def __init__(self, missed: Missed) -> None:
-        self.missed: Missed = choice("missed", missed, ("latest", "all", "skip"))
+        self._missed: Missed = choice("missed", missed, ("latest", "all", "skip"))
 
-    def after(self, moment: float) -> Iterator[float]:
+    def _after(self, moment: float) -> Iterator[float]:
         """The ticks that are later than a Unix time."""
         raise NotImplementedError
 
-    def start(self, now: float) -> float:
+    def _start(self, now: float) -> float:
         """A new objective's ticks are those after this."""
         return now
 
-    def due(self, done: float, now: float) -> float | None:
+    def _due(self, done: float, now: float) -> float | None:
         """The tick to run next, when those up to `done` are dealt with."""
-        wanted, span = CATCH_UP if self.missed == "all" else 1, GRACE
-        if next(self.after(done), math.inf) > now:
+        wanted, span = CATCH_UP if self._missed == "all" else 1, GRACE
+        if next(self._after(done), math.inf) > now:
             return None
         # Looking back in growing steps keeps a year of missed minutes as cheap as an hour of them.
         while True:
             since = max(done, now - span)
-            ticks = deque(takewhile(lambda tick: tick <= now, self.after(since)), wanted)
-            if len(ticks) == wanted or since == done or self.missed == "skip":
+            ticks = deque(takewhile(lambda tick: tick <= now, self._after(since)), wanted)
+            if len(ticks) == wanted or since == done or self._missed == "skip":
                 return ticks[0] if ticks else None
             span *= 4
 
 
 class Every(Schedule):
-    """At each multiple of an interval, such as "15m", counted from midnight UTC on 1 January 1970.
+    """A trigger at each multiple of an interval, counted from midnight UTC on 1 January 1970.
 
     A new objective runs at once, for the interval that it starts in.
+
+    Args:
+        interval: The time between ticks, such as `"15m"`.
+        missed: Which missed ticks are made up: the `"latest"`, `"all"` (up to 100), or with `"skip"`, none.
     """
 
     def __init__(self, interval: Duration, *, missed: Missed = "latest") -> None:
         super().__init__(missed)
-        self.seconds = duration("interval", interval) or 0.0
+        self.seconds = duration("interval", interval)
+        """Internal. The interval."""
         if self.seconds < 1 or self.seconds % 1:
             raise UsageError(f'Every({interval!r}): give a whole number of seconds or more, such as "15m".')
 
     def __str__(self) -> str:
         return f"every {spelled(self.seconds)}"
 
-    def start(self, now: float) -> float:
+    def _start(self, now: float) -> float:
         return now - self.seconds
 
-    def after(self, moment: float) -> Iterator[float]:
+    def _after(self, moment: float) -> Iterator[float]:
         while True:
             moment = (moment // self.seconds + 1) * self.seconds
             yield moment
 
 
 class Cron(Schedule):
-    """A five-field cron expression, on the clocks of a time zone such as "Europe/Oslo"."""
+    """A trigger at the times of a cron expression.
 
-    def __init__(self, expression: str, zone: str = "UTC", *, missed: Missed = "latest") -> None:
+    Args:
+        expression: Minute, hour, day, month and weekday, such as `"0 9 * * MON-FRI"`.
+        zone: The time zone whose clocks it follows, such as `"Europe/Oslo"`.
+        missed: Which missed ticks are made up: the `"latest"`, `"all"` (up to 100), or with `"skip"`, none.
+    """
+
+    def __init__(self, expression: str, *, zone: str = "UTC", missed: Missed = "latest") -> None:
         from cronsim import CronSimError
 
         super().__init__(missed)
-        self.expression = " ".join(str(expression).split())
+        self._expression = " ".join(str(expression).split())
         try:
-            self.zone = ZoneInfo(zone)
+            self._zone = ZoneInfo(zone)
         except (KeyError, ValueError, OSError, TypeError):
             hint = suggest(str(zone), available_timezones())
             raise UsageError(f'There is no time zone "{zone!s:.80}".{hint}') from None
         try:
-            if self.expression.count(" ") != 4:
+            if self._expression.count(" ") != 4:
                 raise CronSimError("it must have five fields")
-            next(self.after(0))
+            next(self._after(0))
         except (CronSimError, StopIteration) as error:
             raise UsageError(
-                f'The cron expression "{self.expression:.80}" is not usable:'
+                f'The cron expression "{self._expression:.80}" is not usable:'
                 f" {str(error) or 'it never comes'}."
                 ' Give minute, hour, day, month and weekday, such as "0 9 * * MON-FRI".'
             ) from None
 
     def __str__(self) -> str:
-        return f"cron {self.expression} {self.zone.key}"
+        return f"cron {self._expression} {self._zone.key}"
 
-    def after(self, moment: float) -> Iterator[float]:
+    def _after(self, moment: float) -> Iterator[float]:
         from cronsim import CronSim
 
-        for local in CronSim(self.expression, datetime.fromtimestamp(moment, self.zone)):
+        for local in CronSim(self._expression, datetime.fromtimestamp(moment, self._zone)):
             # From inside an hour that repeats, the first match may be the one that has passed.
             if (tick := local.timestamp()) > moment:
                 yield tick

@@ -12,19 +12,16 @@ from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from itertools import islice
 
+from searoom import Run, RunInfo, Runtime, StoreError, UsageError
 from searoom.core import offload
-from searoom.core.errors import StoreError, UsageError
-from searoom.core.events import Decided, Event, Noted, Recalled, Resolved, Returned, Scored, Stopped
 from searoom.core.secrets import describe
-from searoom.core.store import RunInfo
 from searoom.core.values import canonical, digest, merge, shorten
+from searoom.events import Decided, Event, Noted, Recalled, Resolved, Returned, Scored, Stopped
 from searoom.objectives import ledger
 from searoom.objectives.briefing import ESCALATION, LABEL, SEEDED
 from searoom.objectives.definition import Objective, is_number
 from searoom.objectives.ledger import Entry, Phase
 from searoom.objectives.triggers import Schedule
-from searoom.run import Run
-from searoom.runtime import Runtime
 
 FAILURES = 3
 MAX_STATE = 1_000_000
@@ -85,7 +82,7 @@ class Turn:
             )
             if seen >= info.seq and (seen > info.seq or was == info.status):
                 return
-            measure = self.objective.measure
+            measure = self.objective._measure
             for event in events[seen:]:
                 if isinstance(event, Scored) and measure and event.name == measure.name:
                     outcome = event.value
@@ -160,10 +157,10 @@ class Turn:
                     if fresh.head.value != value and value is not None:
                         await fresh.record("reading", self.clock(), value)
                     fresh.head.value = entry.head.value = value
-            if entry.head.phase == "active" and (objective.stop or objective.escalate):
+            if entry.head.phase == "active" and (objective._stop or objective._escalate):
                 progress = await entry.progress(self.clock())
-                stop = objective.stop and await offload.call(objective.stop, progress)
-                alarm = objective.escalate and await offload.call(objective.escalate, progress)
+                stop = objective._stop and await offload.call(objective._stop, progress)
+                alarm = objective._escalate and await offload.call(objective._escalate, progress)
             broken = False
         except StoreError:
             raise
@@ -184,7 +181,7 @@ class Turn:
             await cancel_open(self.runtime, self.name)
 
     async def _measure(self, entry: Entry) -> float | None:
-        measure = self.objective.measure
+        measure = self.objective._measure
         if measure is None:
             return None
         if measure.read:
@@ -241,27 +238,25 @@ class Turn:
 
     def _ticks(self, entry: Entry) -> list[tuple[float, str, str]]:
         head, now, found, coming = entry.head, self.horizon, [], []
-        schedules = {
-            name: each for name, each in self.objective.triggers.items() if isinstance(each, Schedule)
-        }
-        head.cursors = {name: head.cursors.get(name, each.start(now)) for name, each in schedules.items()}
+        schedules = {str(each): each for each in self.objective.triggers if isinstance(each, Schedule)}
+        head.cursors = {name: head.cursors.get(name, each._start(now)) for name, each in schedules.items()}
         for name, schedule in schedules.items():
             done = max(head.cursors[name], head.resumed or -float("inf"))
-            if (due := schedule.due(done, now)) is not None:
+            if (due := schedule._due(done, now)) is not None:
                 stamp = datetime.fromtimestamp(due, UTC).strftime("%Y%m%dT%H%M%SZ")
                 found.append((due, f"{self.name}.{stamp}.{digest(name, 4)}", name))
-            coming += list(islice(schedule.after(max(done, now)), 1))
+            coming += list(islice(schedule._after(max(done, now)), 1))
         head.next = min(coming, default=None)
         return found
 
     def _share(self, kind: str) -> float:
-        if kind not in self.objective.budget.limits:
+        if kind not in self.objective._budget._limits:
             return 0
         return 1 if kind == "runs" else getattr(self.objective.agent.budget, kind)
 
     async def _shortfall(self, entry: Entry) -> str:
         used = await entry.used(self.clock())
-        for kind, limit in self.objective.budget.limits.items():
+        for kind, limit in self.objective._budget._limits.items():
             if round(used[kind] + self._share(kind), 9) > limit:
                 return (
                     f"Waiting for its budget: {kind} at {used[kind]:g} of {limit:g} in"
@@ -274,7 +269,7 @@ class Turn:
         [(cause, due, data)] = await self.db.execute(
             "SELECT cause, due, data FROM objective_runs WHERE run_id = ?", run_id
         )
-        message, user = objective.goal, objective.user
+        message, user = objective.goal, objective._user
         label = {"name": self.name, "trigger": cause, "due": due, "owner": objective.owner.id}
         label["untrusted"] = head.untrusted or data != "null"
         if cause == ESCALATION:
