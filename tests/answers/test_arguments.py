@@ -1,3 +1,4 @@
+import sys
 from typing import Annotated, Literal
 
 import pytest
@@ -5,6 +6,8 @@ from pydantic import BaseModel, Field
 
 from searoom import Act, Agent, Answer, Call, Fallback, Runtime, SearoomError, User, tool
 from searoom.answers import Arguments, ModelExtractor, PatternExtractor, ToolChooser
+from searoom.answers.provenance import Provenance
+from searoom.answers.sources import Sources
 from searoom.core.errors import ModelError
 from searoom.planners import RulePlanner, When
 from searoom.testing import FunctionModel, ScriptedModel, call
@@ -263,3 +266,22 @@ async def test_the_chooser_declines_and_takes_no_tool_that_is_not_on_offer(reply
 def test_misuse_names_the_fix(make, words):
     with pytest.raises(SearoomError, match=words):
         make()
+
+
+def test_checking_arguments_does_the_same_work_however_long_the_thread_is():
+    def calls_made(results):
+        sources, made = Sources(), []
+        for n in range(results):
+            sources.add("orders", {"id": f"A{n}x", "note": f"parcel{n} was sent", "on": f"{1600 + n}-03-04"})
+        args = {"order_id": "nobody's word", "limit": 99999, "note": "parcel7 was sent", "on": "2025-05-06"}
+        Provenance(get_order.spec, sources).sift(args)  # Fills the caches of patterns and schemas.
+        before = sys.getprofile()
+        sys.setprofile(lambda frame, event, arg: made.append(frame.f_globals.get("__name__")))
+        try:
+            kept = Provenance(get_order.spec, sources).sift(args)
+        finally:
+            sys.setprofile(before)
+        assert kept == {"note": "parcel7 was sent"}
+        return sum(str(name).startswith("searoom.answers") for name in made)
+
+    assert 0 < calls_made(10) == calls_made(300)

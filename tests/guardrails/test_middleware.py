@@ -337,6 +337,17 @@ async def test_topics_by_rules(text, ending):
     assert (await Shop(input=[Topics(*TOPICS)]).agent.run(text)).output.endswith(ending)
 
 
+async def test_a_topic_in_a_code_fence_is_read():
+    fenced = ScriptedModel(['```json\n{"topic": "others"}\n```'])
+    assert (await Shop(input=[ModelTopics(*TOPICS, model=fenced)]).agent.run("And Bob?")).output == "No."
+
+
+def test_a_verdicts_timeout_is_written_like_a_rules():
+    assert Verdict("confirm", timeout="4h").timeout == 14_400
+    with pytest.raises(UsageError, match="timeout"):
+        Verdict("confirm", timeout="soon")
+
+
 async def test_a_model_classifies_only_what_rules_are_unsure_of_and_is_not_asked_in_a_replay():
     asked = []
     small = FunctionModel(lambda request: asked.append(request) or {"topic": "others"}, name="small")

@@ -141,6 +141,11 @@ async def test_a_failed_summary_loses_nothing():
     assert "summariser (small)" in second.explain()
 
 
+async def test_a_summary_in_a_code_fence_is_read():
+    model = FunctionModel(lambda request: '```json\n{"facts": [{"text": "I fly", "kind": "fact"}]}\n```')
+    assert await after("Planes only", agent=knower(Memory(ModelSummariser(model)))) == ["I fly"]
+
+
 async def test_rules_stand_in_for_a_failed_model():
     summariser = Fallback(ModelSummariser(ScriptedModel([])), RuleSummariser())
     assert await after("I prefer miles", agent=knower(Memory(summariser))) == ["I prefer miles"]

@@ -27,7 +27,7 @@ class Senses:
 
 
 async def texts(memories, query, limit=10):
-    return [fact.text for fact in await memories.search(query, limit)]
+    return [fact.text for fact in await memories.search(query, limit=limit)]
 
 
 @pytest.fixture
@@ -48,7 +48,7 @@ async def check_word_search(journal):
     await Memories(journal, "ann", "b").add(MemoryEntry("annual fee"))
     assert await texts(ann, "What about an ANNUAL fee?") == ["I hate annual fees", "The fee was low"]
     assert await texts(ann, "Oslo or Bergen") == ["I moved to Bergen"]
-    assert [fact.superseded_by for fact in await ann.latest(2, superseded=True)] == [None, 4]
+    assert [fact.superseded_by for fact in await ann.latest(limit=2, superseded=True)] == [None, 4]
 
 
 async def test_full_text_search_stems_ranks_and_keeps_to_its_scope(journal):
@@ -115,13 +115,13 @@ async def test_nobody_can_supersede_or_delete_anothers_memory(journal):
 
 
 async def check_meaning(journal):
-    ann = Memories(journal, "ann", "a", Senses())
+    ann = Memories(journal, "ann", "a", embedder=Senses())
     [dog, *_] = await ann.add(MemoryEntry("my dog"), MemoryEntry("my car"), MemoryEntry("puppy food"))
-    await Memories(journal, "bob", "a", Senses()).add(MemoryEntry("his dog"))
+    await Memories(journal, "bob", "a", embedder=Senses()).add(MemoryEntry("his dog"))
     assert await texts(ann, "puppy") == ["puppy food", "my dog"]
 
     changed = Senses("other", ("tea drink", "dog puppy", "car vehicle"))
-    ann = Memories(journal, "ann", "a", changed)
+    ann = Memories(journal, "ann", "a", embedder=changed)
     assert await texts(ann, "vehicle") == ["my car"] and len(changed.texts) == 4
     assert await ann.reindex() == 0
     await ann.delete(dog.id)
@@ -152,7 +152,7 @@ async def test_a_large_scope_sees_what_another_process_adds_and_deletes(sqlite_u
 
     monkeypatch.setattr(vectors, "CANDIDATES", 5)
     async with Runtime(sqlite_url) as one, Runtime(sqlite_url) as two:
-        reader, writer = (Memories(rt.journal, "ann", "a", Noise()) for rt in (one, two))
+        reader, writer = (Memories(rt.journal, "ann", "a", embedder=Noise()) for rt in (one, two))
         facts = await writer.add(*(MemoryEntry(f"m{n}") for n in range(40)))
         assert await texts(reader, "q7", 1) == ["m7"]
         await writer.add(MemoryEntry("m99"))
@@ -165,7 +165,7 @@ async def test_the_local_model_finds_a_paraphrase():
 
     needs(try_to_load_from_cache(MINILM, "onnx/model.onnx"), f"{MINILM} has not been downloaded")
     async with Runtime() as rt:
-        ann = Memories(rt.journal, "ann", "a", LocalEmbedder())
+        ann = Memories(rt.journal, "ann", "a", embedder=LocalEmbedder())
         await ann.add(
             MemoryEntry("I am vegetarian"),
             MemoryEntry("I never want an annual fee"),

@@ -195,7 +195,7 @@ async def test_a_call_that_hangs_is_timed_out_and_retried():
 
     run = await Agent(FunctionModel(hang), middleware=[Timeout(0.01), Retry(2)]).run("Go.")
     assert len(asked) == 2
-    assert "Timeout(seconds=" in run.error
+    assert "Timeout(total=" in run.error
 
 
 async def test_each_of_several_calls_is_held_to_its_own_limit_and_a_cancellation_stays_one():
@@ -294,7 +294,13 @@ async def test_a_tool_can_be_limited_too(clock):
 
 @pytest.mark.parametrize(
     "make",
-    [Failover, RateLimit, lambda: Retry(0), lambda: Timeout("30s"), lambda: RateLimit(requests=float("nan"))],
+    [
+        Failover,
+        RateLimit,
+        lambda: Retry(0),
+        lambda: Timeout("soon"),
+        lambda: RateLimit(requests=float("nan")),
+    ],
 )
 def test_wrong_settings_are_refused(make):
     with pytest.raises(SearoomError):

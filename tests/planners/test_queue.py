@@ -48,3 +48,14 @@ async def test_a_failed_task_and_a_useless_creator_do_not_stop_the_queue():
 def test_bad_options_are_refused(options):
     with pytest.raises(SearoomError):
         QueuePlanner(**options)
+
+
+async def test_its_prompts_are_replaced_by_name():
+    def reply(request):
+        return {"objective_met": True, "tasks": []} if request.schema else request.messages[-1].content
+
+    planner = QueuePlanner(["One"], prompts={"conclude": "Wrap up. {why}"})
+    run = await Agent(FunctionModel(reply), planner=planner).run("Go")
+    assert run.output == "Wrap up. The objective is met."
+    with pytest.raises(SearoomError, match='Did you mean "conclude"'):
+        QueuePlanner(prompts={"conclud": ""})

@@ -10,6 +10,7 @@ from functools import partial
 import pytest
 
 from searoom.core.errors import UsageError
+from searoom.planners.searching import trace
 from searoom.search import Drop, Problem, SearchBudget, beam, best_first, mcts, repair
 
 MOVES = {"up": (0, 1), "down": (0, -1), "left": (-1, 0), "right": (1, 0)}
@@ -205,7 +206,7 @@ async def test_a_score_that_is_not_a_number_is_dropped_and_its_state_is_kept(sea
     result = await search(grid(heuristic=lambda at: score))
     assert result.solved
     assert "is not a number" in result.dropped[0]["reason"]
-    json.dumps(result.evidence(), allow_nan=False)
+    json.dumps(trace(result), allow_nan=False)
 
 
 @every_algorithm
@@ -245,7 +246,7 @@ async def test_evidence_is_small_however_large_the_search():
         endless(propose=lambda at: [*MOVES, "x" * 9999]), budget=SearchBudget(expansions=2000)
     )
     assert result.counts["dropped"] >= 2000
-    assert len(json.dumps(result.evidence())) < 20_000
+    assert len(json.dumps(trace(result))) < 20_000
     assert [node["action"] for node in result.tree if node["chosen"]] == [None, *map(repr, result.plan)]
 
 
@@ -274,7 +275,7 @@ async def test_repair_bridges_a_gap_and_takes_the_draft_up_again():
     [
         (lambda: grid(actions=None), "needs `actions`"),
         (lambda: grid(heuristic=3), "`heuristic` must be a function"),
-        (lambda: SearchBudget(expansions=-1), "at least 0"),
+        (lambda: SearchBudget(expansions=-1), "from 0 up"),
         (lambda: SearchBudget(seconds=math.nan), "must be a number"),
         (lambda: beam(grid(), width=0), "width"),
         (lambda: best_first(grid(cost=lambda at, name: -1)), "cost"),

@@ -27,4 +27,3 @@ __all__ = [
     "ToolChooser",
     "ground",
 ]
-Checks = RuleCritic  # OLD

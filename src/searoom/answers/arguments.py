@@ -9,6 +9,7 @@ from searoom.answers.extractors import Extractor, ModelExtractor
 from searoom.answers.provenance import Provenance
 from searoom.answers.schemas import fields, shape
 from searoom.answers.sources import Sources, from_model
+from searoom.core.checks import counted, functions, listed
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Ask, Decision, NoPlan
 from searoom.core.errors import ModelError, ToolError, UsageError
@@ -41,14 +42,10 @@ class Arguments(Middleware):
     def __init__(
         self, extractor: Extractor | None = None, *, composed: Collection[str] = (), repairs: int = 2
     ) -> None:
-        if extractor is not None and (not callable(extractor) or isinstance(extractor, type)):
-            raise UsageError(
-                f"{extractor!r:.100} is not an extractor. For a model, pass ModelExtractor(model)."
-            )
-        if type(repairs) is not int or repairs < 0:
-            raise UsageError(f"repairs={repairs!r} must be a whole number, 0 or more.")
-        self.extractor, self.repairs = extractor or ModelExtractor(), repairs
-        self.composed = {composed} if isinstance(composed, str) else set(composed)
+        functions("an extractor", "ModelExtractor(model)", extractor)
+        counted(0, repairs=repairs)
+        self._extractor, self._repairs = extractor or ModelExtractor(), repairs
+        self._composed = set(listed(composed))
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         decision, request = await proceed(context), context.message
@@ -97,13 +94,13 @@ class _Filling:
         self._take(proposed)
         if self.missing or (not proposed and self.schema["properties"]):
             await self._extract("")
-        for _ in range(self.owner.repairs):
+        for _ in range(self.owner._repairs):
             if self.missing or not (problem := self._problem()) or not await self._extract(problem):
                 return
             self.log.append(f"repaired: {problem}")
 
     def _take(self, args: Args) -> None:
-        composed = {name for name in args if {name, f"{self.tool.name}.{name}"} & self.owner.composed}
+        composed = {name for name in args if {name, f"{self.tool.name}.{name}"} & self.owner._composed}
         written = {name for name, value in self.written.items() if args.get(name) == value}
         self.args = self.provenance.sift(args, composed | written)
         for name, value in args.items():
@@ -117,7 +114,7 @@ class _Filling:
     async def _extract(self, problem: str) -> bool:
         draft, args = dict(self.args), None
         try:
-            args = await resolved(self.owner.extractor(self.context, self.tool.spec, draft, problem))
+            args = await resolved(self.owner._extractor(self.context, self.tool.spec, draft, problem))
         except ModelError as error:
             self.log.append(f"the extractor's model failed: {error}")
         if args is not None and not isinstance(args, dict):

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from searoom.answers.extractors import briefing, conversation, json_object
+from searoom.answers.extractors import briefing, conversation
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Decision, NoPlan
 from searoom.core.messages import Call
 from searoom.core.model import Model
+from searoom.models.replies import json_object
+from searoom.models.schemas import closed, one_of
 
 NONE = "none"
 CHOOSE = 'Which tool does what is asked? Reply as JSON. Choose "{none}" if no tool does.'
@@ -22,7 +24,7 @@ class ToolChooser:
     """
 
     def __init__(self, model: Model | str | None = None, *, decline: str | None = None) -> None:
-        self.model, self.decline = model, decline
+        self._model, self._decline = model, decline
 
     async def plan(self, context: Context) -> Decision:
         names = [tool.name for tool in context.tools]
@@ -31,25 +33,20 @@ class ToolChooser:
         if names:
             reply = await context.generate(
                 conversation(context.messages, (CHOOSE_AGAIN if acted else CHOOSE).format(none=none)),
-                model=self.model,
+                model=self._model,
                 system=briefing(context.instructions, context.tools),
-                schema={
-                    "type": "object",
-                    "properties": {"tool": {"type": "string", "enum": [*names, none]}},
-                    "required": ["tool"],
-                    "additionalProperties": False,
-                },
+                schema=closed(tool=one_of([*names, none])),
             )
             choice = (json_object(reply.text) or {}).get("tool", "")
             if choice in names:
                 return Act([Call(choice)], by=f"model:{reply.model}", options=[*names, none])
         if choice != none:
             return NoPlan(f"The model named no tool on offer: {reply.text!r:.200}")
-        if self.decline is not None and not acted:
-            return Answer(self.decline, by="rule:decline", options=[*names, none])
+        if self._decline is not None and not acted:
+            return Answer(self._decline, by="rule:decline", options=[*names, none])
         reply = await context.generate(
             conversation(context.messages),
-            model=self.model,
+            model=self._model,
             system=context.instructions,
             schema=context.output_schema,
             stream=True,

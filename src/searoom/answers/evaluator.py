@@ -19,9 +19,9 @@ MARK = "A review sent that answer back"
 
 
 class Evaluator(Reviewer):
-    """Asks its critics in order. The first to find a fault sends the answer back. Nothing streams.
+    """Puts each answer to its critics in order, and the first to find a fault sends it back.
 
-    The latest critique is in `context.notes["critique"]`, as `kind` and `reason`.
+    Nothing streams. The latest critique is in `context.notes["critique"]`, as `kind` and `reason`.
 
     Args:
         critics: Put code before models, since a fault that code finds then costs no model call.
@@ -35,20 +35,20 @@ class Evaluator(Reviewer):
     def __init__(
         self, *critics: Critic, rounds: int = 2, exhausted: Resort = "fail", on_failure: Resort = "accept"
     ) -> None:
-        super().__init__(rounds, "rounds", MARK)
+        super().__init__(rounds, MARK)
         if not critics or not all(callable(each) and not isinstance(each, type) for each in critics):
             raise UsageError("Evaluator takes critics, such as Evaluator(RuleCritic(...), ModelCritic()).")
         for resort in (exhausted, on_failure):
             if resort not in get_args(Resort):
                 raise UsageError(f'An evaluator cannot "{resort}".{suggest(str(resort), get_args(Resort))}')
-        self.critics, self.exhausted, self.on_failure = critics, exhausted, on_failure
+        self._critics, self._exhausted, self._on_failure = critics, exhausted, on_failure
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         answer = await proceed(context)
         if not isinstance(answer, Answer) or answer.objection:
             return answer
         evidence, failure, critique = [*answer.evidence], "", Critique("pass")
-        for critic in self.critics:
+        for critic in self._critics:
             name = getattr(critic, "__name__", type(critic).__name__)
             try:
                 found = await resolved(critic(context, as_text(answer.output)))
@@ -67,10 +67,10 @@ class Evaluator(Reviewer):
         notes = {**answer.notes, "critique": None if unreviewed else asdict(critique)}
         answer = replace(answer, evidence=evidence, notes=notes)
         if critique.kind == "pass":
-            return _resort(self.on_failure, answer, failure) if failure else answer
-        if self.may_object(run, context):
+            return _resort(self._on_failure, answer, failure) if failure else answer
+        if self._may_object(run, context):
             return replace(answer, objection=f"{MARK} ({critique.kind}). {critique.reason}".strip())
-        return _resort(self.exhausted, answer, f"The answer did not pass review ({evidence[-1]})")
+        return _resort(self._exhausted, answer, f"The answer did not pass review ({evidence[-1]})")
 
 
 def _resort(resort: Resort, answer: Answer, reason: str) -> Decision:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from dataclasses import replace
 from typing import Protocol
 
 from searoom.answers.schemas import catalogue, fields, form, shape
+from searoom.core.checks import compiled
 from searoom.core.context import Context
 from searoom.core.errors import UsageError
 from searoom.core.messages import Message
 from searoom.core.model import Model, ToolSpec
 from searoom.core.values import Args, Json, as_text
+from searoom.models.replies import json_object
 
 SYSTEM = """\
 You serve requests with these tools.
@@ -28,7 +29,11 @@ MAX_MATCHED = 2000
 
 
 class Extractor(Protocol):
-    async def __call__(self, context: Context, tool: ToolSpec, draft: Args, problem: str) -> Args | None:
+    """Fills a tool's arguments from the conversation, and never chooses the tool."""
+
+    def __call__(
+        self, context: Context, tool: ToolSpec, draft: Args, problem: str, /
+    ) -> Awaitable[Args | None] | Args | None:
         """The whole of the arguments, less those that nobody gave; or `None` when unsure.
 
         `draft` is what is known so far, and `problem` is what validation said of it, if anything. An
@@ -46,12 +51,12 @@ class PatternExtractor:
     """
 
     def __init__(self, patterns: Mapping[str, str] | None = None) -> None:
-        self.patterns = {}
+        self._patterns = {}
         for name, pattern in (patterns or {}).items():
             try:
-                self.patterns[name] = re.compile(pattern, re.IGNORECASE)
-            except re.error as error:
-                raise UsageError(f'The pattern for "{name}" is not a regular expression: {error}.') from error
+                self._patterns[name] = compiled(pattern, re.IGNORECASE)
+            except UsageError as error:
+                raise UsageError(f'The pattern for "{name}": {error}') from None
 
     async def __call__(self, context: Context, tool: ToolSpec, draft: Args, problem: str) -> Args | None:
         # The latest words win, and the goal has what a reply to a question leaves out.
@@ -67,8 +72,8 @@ class PatternExtractor:
         return draft if sure and complete and not (problem and draft == before) else None
 
     def _find(self, name: str, field: Args, text: str) -> list[Json]:
-        if name in self.patterns:
-            found = [each[1 if each.lastindex else 0] for each in self.patterns[name].finditer(text)]
+        if name in self._patterns:
+            found = [each[1 if each.lastindex else 0] for each in self._patterns[name].finditer(text)]
             return list(dict.fromkeys(_typed(each, field) for each in found if each is not None))
         if "enum" in field:
             spaced = {
@@ -94,10 +99,10 @@ class ModelExtractor:
     """
 
     def __init__(self, model: Model | str | None = None, *, prompt: str = FILL) -> None:
-        self.model, self.prompt = model, prompt
+        self._model, self._prompt = model, prompt
 
     async def __call__(self, context: Context, tool: ToolSpec, draft: Args, problem: str) -> Args | None:
-        request = self.prompt.replace("{tool}", tool.name)
+        request = self._prompt.replace("{tool}", tool.name)
         if draft and not problem:
             request += f" These are known: {as_text(draft)}"
         messages = conversation(context.messages, request)
@@ -110,7 +115,7 @@ class ModelExtractor:
         reply = await context.generate(
             messages,
             role="extractor",
-            model=self.model,
+            model=self._model,
             system=briefing(context.instructions, offered),
             schema=form(tool),
         )
@@ -144,12 +149,3 @@ def conversation(messages: Sequence[Message], request: str = "") -> list[Message
         if turn.content or turn.media:
             turns.append(turn)
     return turns
-
-
-def json_object(text: str) -> Args | None:
-    """The object in a reply, which may have a code fence or a remark around it."""
-    try:
-        value, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
-    except (ValueError, RecursionError):
-        return None
-    return dict(value)

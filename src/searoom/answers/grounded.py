@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import asdict, replace
 
 from searoom.answers.drafts import Reviewer
-from searoom.answers.extractors import json_object
 from searoom.answers.grounding import Citation, cite
 from searoom.answers.renderers import Renderer, Templated, TemplateRenderer
 from searoom.answers.sources import Sources, from_model, leaves, parsed
+from searoom.core.checks import functions
 from searoom.core.context import Context
 from searoom.core.decisions import Answer, Decision
 from searoom.core.errors import ModelError, RunError, UsageError
 from searoom.core.middleware import NextStep, RunHandle
 from searoom.core.offload import resolved
 from searoom.core.values import Json, as_text
+from searoom.models.replies import json_object
 
 MARK = "That answer was not sent."
 PROBLEM = (
@@ -49,49 +50,45 @@ class Grounded(Reviewer):
         rounds: int = 1,
         apology: str | None = APOLOGY,
     ) -> None:
-        super().__init__(rounds, "rounds", MARK)
-        for part in (renderer, template):
-            if part is not None and not callable(part):
-                raise UsageError(
-                    f"{part!r:.100} is not a renderer. Pass a TemplateRenderer or a ModelRenderer."
-                )
-        self.renderer, self.template, self.apology = renderer, template, apology
+        super().__init__(rounds, MARK)
+        functions("a renderer", "TemplateRenderer(...)", renderer, template)
+        self._renderer, self._template, self._apology = renderer, template, apology
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         answer = await proceed(context)
         if not isinstance(answer, Answer) or answer.objection:
             return answer
         typed, log = context.output_schema is not None, [*answer.evidence]
-        if self.renderer and not typed:
+        if self._renderer and not typed:
             draft, problem = as_text(answer.output), ""
-            for _ in range(1 + self.rounds):
-                if (text := await _render(self.renderer, context, draft, problem, log)) is None:
+            for _ in range(1 + self._rounds):
+                if (text := await _render(self._renderer, context, draft, problem, log)) is None:
                     break
                 draft, citations = text, _cited(run, context, text)
                 if not (problem := _problem(text, citations, log)):
                     return _final(answer, text, citations, log)
             if problem:
                 return await self._give_up(run, context, answer, log)
-            if text := await _render(self.template, context, draft, "", log):
+            if text := await _render(self._template, context, draft, "", log):
                 return _final(answer, text, _cited(run, context, text), log)
 
         citations = _cited(run, context, _words(answer.output, typed))
         if not from_model(run, answer) or not (problem := _problem(answer.output, citations, log)):
             return _final(answer, answer.output, citations, log)
-        if self.may_object(run, context):
+        if self._may_object(run, context):
             return replace(answer, objection=problem, evidence=log)
         if typed:
             raise RunError(f"The answer has values that nothing supports ({log[-1]}).")
         return await self._give_up(run, context, answer, log)
 
     async def _give_up(self, run: RunHandle, context: Context, answer: Answer, log: list[str]) -> Answer:
-        if text := await _render(self.template, context, "", "", log):
+        if text := await _render(self._template, context, "", "", log):
             return _final(answer, text, _cited(run, context, text), log)
-        if self.apology is None:
+        if self._apology is None:
             raise RunError(
                 f"The answer has values that nothing supports, and no template applies ({log[-1]})."
             )
-        return _final(answer, self.apology, [], log)
+        return _final(answer, self._apology, [], log)
 
 
 async def _render(

@@ -14,7 +14,7 @@ from itertools import chain, combinations
 
 from searoom.answers import arithmetic
 from searoom.answers.arithmetic import NEAREST, Working, is_whole, rounds_to, show
-from searoom.answers.mentions import Date, Kind, Mention, mentions, spelled_numbers
+from searoom.answers.mentions import Date, Mention, ValueKind, mentions, spelled_numbers
 from searoom.answers.sources import Place, Sources, leaves
 from searoom.core.values import Json, frozen
 
@@ -32,19 +32,25 @@ _ROUGHLY = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|~)\s
 
 @frozen
 class Citation:
-    """A value in an answer, and what it rests on. With no `source`, it is ungrounded."""
+    """A value in an answer, and what it rests on. Made by `ground` and `Grounded`."""
 
     text: str
+    """The value as the answer spells it."""
     start: int
-    kind: Kind
+    """Where it starts in the answer, in characters."""
+    kind: ValueKind
+    """`number`, `date`, `time`, `id` or `quotation`."""
     source: str = ""
-    """`user`, `instructions`, a place in a tool's result, or a calculation such as `= 105 + 190`."""
+    """`user`, `instructions`, a place in a result, a sum such as `= 105 + 190`, or empty if ungrounded."""
     call: str = ""
     """The tool call, as `RUN#PATH`."""
 
 
 def ground(answer: str, sources: Mapping[str, Json]) -> list[Citation]:
-    """Check an answer against some named texts and results. Inside a run, `Grounded` does this."""
+    """Cite each value of `answer` from `sources`, which are texts and results by name.
+
+    Inside a run, `Grounded` does this.
+    """
     index = Sources()
     for name, value in sources.items():
         index.add(name, value)
@@ -84,7 +90,7 @@ class _Check:
             for each, place in sorted(cited, key=lambda pair: pair[0].start)
         ]
 
-    def checked(self, kind: Kind = "number") -> list[Mention]:
+    def checked(self, kind: ValueKind = "number") -> list[Mention]:
         return [each for each in self.found if each.kind == kind and each in self.places]
 
     def _lead(self, mention: Mention) -> str:
@@ -102,7 +108,7 @@ class _Check:
 
     def _codes(self) -> Iterator[Mention]:
         """Capitals alone may be an id or a shout. They are an id if called one, or if nearly a known one."""
-        known = {each.casefold() for each in self.sources.codes}
+        known = self.sources.codes
         for found in _CODE.finditer(self.text):
             mention = Mention("id", found[0], found.start(), (word := found[0].casefold(),))
             near = (len(each) == len(word) and sum(map(str.__ne__, each, word)) <= 1 for each in known)

@@ -14,7 +14,7 @@ from typing import Any, Literal
 
 from searoom.core.values import frozen
 
-Kind = Literal["number", "date", "time", "id", "quotation"]
+ValueKind = Literal["number", "date", "time", "id", "quotation"]
 Date = tuple[int | None, int, int]
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -88,7 +88,7 @@ _MULTIPLIERS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 
 class Mention:
     """A value in a text. It has several readings where its format is ambiguous, as in `03/04/2025`."""
 
-    kind: Kind
+    kind: ValueKind
     text: str
     start: int
     readings: tuple[Any, ...]

@@ -10,11 +10,10 @@ import math
 import re
 from collections.abc import Collection
 from decimal import Decimal
-from functools import cached_property
 
 from searoom.answers.mentions import MONTHS, Mention, mentions
 from searoom.answers.schemas import NULL, fields, plain, shape
-from searoom.answers.sources import USER, Sources, normal
+from searoom.answers.sources import Sources, normal, stem
 from searoom.core.model import ToolSpec
 from searoom.core.values import Args, Json
 
@@ -23,16 +22,11 @@ _RELATIVE = re.compile(
     r" (today|tonight|tomorrow|yesterday|(mon|tues|wednes|thurs|fri|satur|sun)day|ago"
     r"|(next|last|this|past|in) (\w+ )?(day|week|weekend|month|quarter|year)s?) "
 )
-_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ion|ed|es|ly|al|[esy])$")
 
 
 class Provenance:
     def __init__(self, tool: ToolSpec, sources: Sources) -> None:
         self.schema, self.sources = shape(tool), sources
-
-    @cached_property
-    def spoken(self) -> list[str]:
-        return [text for text, place in self.sources.texts.items() if place.source in (USER, "parent")]
 
     def sift(self, args: Args, trusted: Collection[str] = ()) -> Args:
         """The arguments that were given, with those named in `trusted`."""
@@ -72,13 +66,8 @@ class Provenance:
         return value if math.isfinite(value) and self._number(abs(Decimal(str(value)))) else None
 
     def _number(self, number: Decimal) -> bool:
-        values = self.sources.values
-        return (
-            number in values["number"]
-            or any(number in date for date in values["date"])
-            or any(number in (minutes // 60, minutes // 60 % 12) for minutes in values["time"])
-            or any(str(number) in re.findall(r"\d+", each) for each in values["id"])
-        )
+        known = self.sources
+        return number in known.values["number"] or number in known.parts or str(number) in known.id_digits
 
     def _text(self, name: str, text: str, schema: Args) -> bool:
         if not _words(text):
@@ -119,23 +108,20 @@ class Provenance:
         words, dates = self.sources.words, self.sources.values["date"]
         if (None, month, day) in dates or self.sources.date(year, month, day):
             return True
-        if (day == 1 or day > 27) and str(year) in words and not any(date[0] == year for date in dates):
+        if (day == 1 or day > 27) and str(year) in words and year not in self.sources.years:
             return month in (1, 12) or any(word.startswith(MONTHS[(month - 1) % 12]) for word in words)
-        return any(map(_RELATIVE.search, self.spoken))
+        return any(map(_RELATIVE.search, self.sources.spoken))
 
     def _word(self, word: str) -> bool:
         """The word, or another form of it."""
-        stem, words = _ENDING.sub("", word), self.sources.words
-        return word in words or any(
-            each.startswith(stem) and _ENDING.sub("", each) in (stem, word) for each in words
-        )
+        return word in self.sources.words or not self.sources.stems.isdisjoint((word, stem(word)))
 
     def _short(self, word: str, within: str) -> bool:
         """An abbreviation of words that were said, such as "km", "NYC" or "USD"."""
         if not (word.isalpha() and (2 <= len(word) <= 3 or (len(word) == 4 and word.upper() in within))):
             return False
         letters = re.compile(" " + r"(?:\w{0,12} |\w{0,4})".join(word))
-        return any(map(letters.search, self.spoken))
+        return any(map(letters.search, self.sources.spoken))
 
 
 def _words(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Mapping
 from datetime import datetime
 from typing import Any, Protocol
 
@@ -20,7 +20,9 @@ MAX_OUTPUT = 100_000
 
 
 class Renderer(Protocol):
-    async def __call__(self, context: Context, draft: str, problem: str) -> str | None:
+    """Words the answer from the run's results, and adds no facts."""
+
+    def __call__(self, context: Context, draft: str, problem: str, /) -> Awaitable[str | None] | str | None:
         """The answer's words, or `None` when unsure.
 
         `draft` is the planner's answer. On a second try it is the renderer's own, and `problem` says why.
@@ -56,14 +58,14 @@ class TemplateRenderer:
 
         sandbox = Sandbox(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)
         sandbox.filters.update(money=_money, date=_date)
-        self.templates = {}
+        self._templates = {}
         for name, text in templates.items():
             if not isinstance(name, str) or not isinstance(text, str):
                 raise UsageError(
                     'Templates go by the name of their tool: {"get_order": "{{ result.status }}"}.'
                 )
             try:
-                self.templates[name] = sandbox.from_string(text)
+                self._templates[name] = sandbox.from_string(text)
             except jinja2.TemplateSyntaxError as error:
                 raise UsageError(
                     f'The template for "{name}", line {error.lineno}: {error.message}'
@@ -73,9 +75,9 @@ class TemplateRenderer:
         from jinja2 import TemplateError
 
         steps = [step.calls for step in context.since_message if step.calls]
-        if not steps or not all(call.ok and call.tool in self.templates for call in steps[-1]):
+        if not steps or not all(call.ok and call.tool in self._templates for call in steps[-1]):
             return None
-        calls = tuple(call for step in steps for call in step if call.ok and call.tool in self.templates)
+        calls = tuple(call for step in steps for call in step if call.ok and call.tool in self._templates)
         try:
             parts = [self._render(call) for call in calls]
         except (TemplateError, ArithmeticError, LookupError, TypeError, ValueError) as error:
@@ -87,7 +89,7 @@ class TemplateRenderer:
 
     def _render(self, call: CallRecord) -> str:
         parts, size = [], 0
-        for part in self.templates[call.tool].generate(result=parsed(call.result), args=call.args):
+        for part in self._templates[call.tool].generate(result=parsed(call.result), args=call.args):
             parts.append(part)
             if (size := size + len(part)) > MAX_OUTPUT:
                 raise ValueError(f"its text is longer than {MAX_OUTPUT:,} characters")
@@ -115,14 +117,14 @@ class ModelRenderer:
     """
 
     def __init__(self, model: Model | str | None = None, *, prompt: str = WRITE) -> None:
-        self.model, self.prompt = model, prompt
+        self._model, self._prompt = model, prompt
 
     async def __call__(self, context: Context, draft: str, problem: str) -> str | None:
-        parts = (self.prompt, draft and f"A draft:\n{draft}", problem)
+        parts = (self._prompt, draft and f"A draft:\n{draft}", problem)
         reply = await context.generate(
             conversation(context.messages, "\n\n".join(filter(None, parts))),
             role="renderer",
-            model=self.model,
+            model=self._model,
             system=context.instructions,
         )
         return (reply.text.strip() or None) if reply.finish == "stop" else None

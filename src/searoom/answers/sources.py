@@ -8,16 +8,17 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from typing import Any, TypeVar
+from itertools import islice
+from typing import Any
 
-from searoom.answers.mentions import Kind, mentions, spelled_numbers
+from searoom.answers.mentions import ValueKind, mentions, spelled_numbers
 from searoom.context.aside import without_heading
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
 from searoom.core.middleware import RunHandle
 from searoom.core.values import Args, Json, as_text, frozen
 
-T = TypeVar("T")
+_ENDING = re.compile(r"(?<=\w{3})(?:ies|ied|ing|ion|ed|es|ly|al|[esy])$")
 USER = "user"
 _BYSTANDERS = frozenset({"extractor", "renderer", "critic", "classifier", "summariser"})
 
@@ -36,17 +37,30 @@ class Place:
 
 
 class Sources:
-    """An index of the values in some texts and results, whatever their format."""
+    """An index of the values in some texts and results, whatever their format.
+
+    A call's arguments are checked by look-ups in it, so that a step costs the same in a long thread.
+    """
 
     def __init__(self) -> None:
-        self.values: dict[Kind, dict[Any, Place]] = {"number": {}, "date": {}, "time": {}, "id": {}}
+        self.values: dict[ValueKind, dict[Any, Place]] = {"number": {}, "date": {}, "time": {}, "id": {}}
         self.words: dict[str, Place] = {}
-        self.texts: dict[str, Place] = {}
-        """Each text as its lower-case words, with a space before and after each."""
+        self.stems: set[str] = set()
+        self.parts: set[Decimal | int | None] = set()
+        """The years, months and days of the dates, and the hours of the times."""
+        self.years: set[int | None] = set()
+        self.id_digits: set[str] = set()
+        self.spoken: list[str] = []
+        """The texts that a person or a parent run gave."""
         self.records: list[tuple[str, Json]] = []
         """What was added, in order, under its source's name."""
         self.codes: set[str] = set()
-        """Words in capitals and digits, as booking references are."""
+        """Words in capitals and digits, as booking references are, here in lower case."""
+        self._days: dict[tuple[int, int], Place] = {}
+        self._texts: dict[str, Place] = {}
+        """Each text as its lower-case words, with a space before and after each."""
+        self._holding: dict[str, list[str]] = {}
+        """The texts that have each word, in order."""
         self._read_up_to: dict[str, int] = {}
 
     @classmethod
@@ -67,18 +81,18 @@ class Sources:
             for record in step.calls:
                 if record.status in ("error", "denied", "dry"):
                     sources.add(record.tool, record.result, record.subject)
-        for key in sources._unread("recalled", list(state.recalled)):
+        for key in sources._unread("recalled", state.recalled):
             if not key.startswith("guardrail"):  # These hold words and results that were withheld.
                 sources.add(f"look-up {key}", state.recalled[key])
         for text in sources._unread("parent", [context.goal] if state.started.parent else []):
             sources.add("parent", text)
-        if normal(context.instructions) not in sources.texts:
+        if normal(context.instructions) not in sources._texts:
             sources.add("instructions", context.instructions)
         return sources
 
-    def _unread(self, name: str, items: Sequence[T]) -> Sequence[T]:
+    def _unread(self, name: str, items: Sequence[Any] | dict[str, Any]) -> list[Any]:
         start, self._read_up_to[name] = self._read_up_to.get(name, 0), len(items)
-        return items[start:]
+        return list(islice(reversed(items), max(len(items) - start, 0)))[::-1]
 
     def add(self, source: str, value: Json, call: str = "") -> None:
         value = parsed(value)
@@ -91,19 +105,38 @@ class Sources:
                 self.values["number"].setdefault(abs(Decimal(str(leaf))), place)
 
     def _read(self, text: str, place: Place) -> None:
-        if (plain := normal(text)) in self.texts and not re.search(r"\d", text):
+        if (plain := normal(text)) not in self._texts:
+            self._texts[plain] = place
+            self.spoken += [plain] * (place.source in (USER, "parent"))
+            for word in dict.fromkeys(plain.split()):
+                self._holding.setdefault(word, []).append(plain)
+                self._add_word(word, place)
+        elif not re.search(r"\d", text):
             return
-        self.texts.setdefault(plain, place)
-        for word in plain.split():
-            self.words.setdefault(word, place)
         for mention in mentions(text):
             if mention.kind == "id":
-                self.words.setdefault(normal(mention.text).replace(" ", ""), place)
+                self._add_word(normal(mention.text).replace(" ", ""), place)
             for reading in mention.readings:
-                self.values[mention.kind].setdefault(reading, place)
-        self.codes.update(re.findall(r"\b[A-Z\d]{5,12}\b", text))
+                self._add_value(mention.kind, reading, place)
+        self.codes.update(map(str.casefold, re.findall(r"\b[A-Z\d]{5,12}\b", text)))
         for number in spelled_numbers(text):
             self.values["number"].setdefault(number, place)
+
+    def _add_word(self, word: str, place: Place) -> None:
+        if word not in self.words:
+            self.words[word] = place
+            self.stems.add(stem(word))
+
+    def _add_value(self, kind: ValueKind, value: Any, place: Place) -> None:
+        self.values[kind].setdefault(value, place)
+        if kind == "date":
+            self._days.setdefault(value[1:], place)
+            self.years.add(value[0])
+            self.parts.update(value)
+        elif kind == "time":
+            self.parts.update((value // 60, value // 60 % 12))
+        elif kind == "id":
+            self.id_digits.update(re.findall(r"\d+", value))
 
     def add_call(self, tool: str, args: Args, result: Json, call: str = "") -> None:
         """A result is about the day that was asked for, though it seldom repeats it."""
@@ -115,7 +148,8 @@ class Sources:
     def quoted(self, text: str) -> Place | None:
         """Where these words stand in this order, whatever their case, accents and punctuation."""
         wanted = normal(text)
-        return next((place for each, place in self.texts.items() if wanted in each), None)
+        texts = min((self._holding.get(word, ()) for word in wanted.split()), key=len, default=self._texts)
+        return next((self._texts[each] for each in texts if wanted in each), None)
 
     def identifier(self, text: str) -> Place | None:
         """An id, whatever its case and separators, even as a part of a longer one."""
@@ -133,10 +167,9 @@ class Sources:
     def date(self, year: int | None, month: int, day: int) -> Place | None:
         """A date with no year matches that day of any year, if the year is in the sources too."""
         dates = self.values["date"]
-        same = (place for date, place in dates.items() if date[1:] == (month, day))
         if year is None:
-            return next(same, None)
-        known = Decimal(year) in self.values["number"] or any(date[0] == year for date in dates)
+            return self._days.get((month, day))
+        known = Decimal(year) in self.values["number"] or year in self.years
         return dates.get((year, month, day)) or (dates.get((None, month, day)) if known else None)
 
 
@@ -151,6 +184,10 @@ def normal(text: str) -> str:
     if not text.isascii():
         text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
     return " " + "".join(word + " " for word in re.findall(r"[^\W_]+", text.casefold()))
+
+
+def stem(word: str) -> str:
+    return _ENDING.sub("", word)
 
 
 def parsed(value: Json) -> Json:

@@ -6,10 +6,11 @@ import re
 from dataclasses import dataclass, replace
 
 from searoom.context.tokens import clip
-from searoom.context.window import ContextWindow
+from searoom.context.window import known_window
+from searoom.core.checks import counted
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
-from searoom.core.errors import ToolError, UsageError
+from searoom.core.errors import ToolError
 from searoom.core.messages import Call
 from searoom.core.middleware import Middleware, NextStep, NextTool, RunHandle
 from searoom.core.model import ToolSpec
@@ -63,7 +64,7 @@ async def _read(ctx: ToolContext, id: str, offset: int = 0, find: str = "") -> R
     origin = max(offset - WORD, 0)
     text = await span(origin, PAGE + 2 * WORD)
     start = offset - origin
-    stop = start + min(own.fitting(run, text[start:]), PAGE)
+    stop = start + min(own._fitting(run, text[start:]), PAGE)
     start, stop = _word_around(text, start)[0], _word_around(text, stop)[1]
     text, offset = text[start:stop], origin + start
     end = offset + len(text)
@@ -136,18 +137,18 @@ class LargeResults(Middleware):
     tools = (READER,)
 
     def __init__(self, characters: int | None = None) -> None:
-        if characters is not None and not (isinstance(characters, int) and characters >= SMALL):
-            raise UsageError(f"LargeResults({characters!r}): give a whole number from {SMALL} up.")
-        self.characters = characters
+        if characters is not None:
+            counted(SMALL, characters=characters)
+        self._characters = characters
 
-    def fitting(self, run: RunHandle, text: str) -> int:
+    def _fitting(self, run: RunHandle, text: str) -> int:
         """How many characters of a result may be shown."""
         step = run.state.current
-        if self.characters or step is None:
-            return self.characters or FOR_A_MODEL
+        if self._characters or step is None:
+            return self._characters or FOR_A_MODEL
         if not (step.decision.source or step.decision.by.startswith("model")):
             return FOR_CODE
-        if not (window := (ContextWindow.of(run) or ContextWindow()).known(run)):
+        if not (window := known_window(run)):
             return FOR_A_MODEL
         # A step's results must fit together, with room for the instructions, a summary and the reply.
         return max(min(len(clip(text, window // (3 * len(step.calls)))), FOR_A_MODEL), SMALL)
@@ -168,7 +169,7 @@ class LargeResults(Middleware):
         if result.value is None or isinstance(result.value, (int, float)):
             return result
         text = as_text(result.value)
-        if len(text) <= SMALL or len(text) <= (limit := self.fitting(run, text)) or call.tool == READER.name:
+        if len(text) <= SMALL or len(text) <= (limit := self._fitting(run, text)) or call.tool == READER.name:
             return result
         if not run.state.current or all(each.call.id != call.id for each in run.state.current.calls):
             return result

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Iterator, Sequence
 from typing import Protocol
 
 from searoom.context.tokens import clip, estimate
@@ -20,14 +20,16 @@ _OMITTED = "(Older entries are left out.)"
 
 
 class Compactor(Protocol):
-    async def __call__(
-        self, run: RunHandle, earlier: str, messages: Sequence[Message], tokens: int
-    ) -> str | None:
+    """Writes a short record of the history that no longer fits the window."""
+
+    def __call__(
+        self, run: RunHandle, earlier: str, messages: Sequence[Message], tokens: int, /
+    ) -> Awaitable[str | None] | str | None:
         """A record of `earlier` (the last one) and `messages` in about `tokens`, or `None` if unsure."""
 
 
 class RuleCompactor:
-    """A line for each call and each thing said. When they do not all fit, writes outlast the rest."""
+    """Compacts to a line for each call and each thing said. If not all fit, writes outlast the rest."""
 
     async def __call__(self, run: RunHandle, earlier: str, messages: Sequence[Message], tokens: int) -> str:
         old = [line for line in earlier.splitlines() if line != _OMITTED]
@@ -48,26 +50,30 @@ class RuleCompactor:
 
 
 class ModelCompactor:
-    """Has a model (the agent's, by default) write the record, in several calls if its window is small.
+    """Has a model write the record, in several calls if its window is small.
 
     If the model fails or says nothing, the history is kept as it is.
+
+    Args:
+        model: The default is the agent's.
+        prompt: What it is asked.
     """
 
     def __init__(self, model: Model | str | None = None, *, prompt: str = PROMPT) -> None:
-        self.model, self.prompt = model, prompt
+        self._model, self._prompt = model, prompt
 
     async def __call__(
         self, run: RunHandle, earlier: str, messages: Sequence[Message], tokens: int
     ) -> str | None:
-        window = run.model(self.model).window or 32_000
+        window = run.model(self._model).window or 32_000
         tokens = min(tokens, window // 5)
         record = earlier
         for batch in _batches(entries(run, messages), window * 2 // 5):
             reply = await run.generate(
                 f"Record so far:\n{record or '(Empty.)'}\n\nNew events:\n{batch}",
                 role="compactor",
-                model=self.model,
-                system=f"{self.prompt} Use at most {tokens // 2} words.",
+                model=self._model,
+                system=f"{self._prompt} Use at most {tokens // 2} words.",
                 settings={"max_tokens": tokens},
             )
             record = reply.text.strip()

@@ -14,9 +14,10 @@ from fnmatch import fnmatchcase
 from searoom.context import summary
 from searoom.context.compactors import Compactor, RuleCompactor
 from searoom.context.tokens import clip, estimate, preamble, size
+from searoom.core.checks import counted, functions, listed
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
-from searoom.core.errors import ModelError, StoreError, UsageError
+from searoom.core.errors import ModelError, StoreError
 from searoom.core.events import Compacted, Remarked
 from searoom.core.messages import History, Message
 from searoom.core.middleware import Middleware, NextModel, NextStep, RunHandle
@@ -84,32 +85,21 @@ class ContextWindow(Middleware):
         compactor: Compactor | None = None,
         notes: Sequence[str] = ("pinned", "plan", "todos"),
     ) -> None:
-        self.budgets = (
+        self._budgets = (
             dict(tokens) if isinstance(tokens, Mapping) else {} if tokens is None else {"*": tokens}
         )
-        for budget in self.budgets.values():
-            if not isinstance(budget, int) or budget < SMALLEST:
-                raise UsageError(f"ContextWindow(tokens={budget!r}): give a whole number from {SMALLEST} up.")
-        if compactor is not None and (isinstance(compactor, type) or not callable(compactor)):
-            raise UsageError(f"compactor={compactor!r:.100} must be a compactor, such as ModelCompactor().")
-        self.compactor = compactor or RuleCompactor()
-        self.notes = (notes,) if isinstance(notes, str) else tuple(notes)
+        for budget in self._budgets.values():
+            counted(SMALLEST, tokens=budget)
+        functions("a compactor", "ModelCompactor()", compactor)
+        self._compactor = compactor or RuleCompactor()
+        self._notes = listed(notes)
 
-    @staticmethod
-    def of(run: RunHandle) -> ContextWindow | None:
-        return next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
-
-    def window(self, model: Model) -> int | None:
+    def _window(self, model: Model) -> int | None:
         own = model.window
-        for names, budget in self.budgets.items():
+        for names, budget in self._budgets.items():
             if fnmatchcase(model.name, names):
                 return min(budget, own or budget)
         return own
-
-    def known(self, run: RunHandle) -> int | None:
-        """The planner's window, or what a refusal in this run has shown of it."""
-        meter, model = run.cache.get(self) or _Meter(), run.agent.model
-        return meter.ceiling or meter.window or (self.window(model) if model else None)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
@@ -126,10 +116,10 @@ class ContextWindow(Middleware):
                 await self._compact(run, room)
                 context = replace(context, messages=run.context().messages)
 
-    def fit(self, run: RunHandle, request: ModelRequest) -> int:
+    def _fit(self, run: RunHandle, request: ModelRequest) -> int:
         """Unwind the step if the request is too large for its model. Else its size, if that matters."""
         meter: _Meter = run.cache.get(self) or run.cache.setdefault(self, _Meter())
-        window, name = self.window(request.model), request.model.name
+        window, name = self._window(request.model), request.model.name
         if request.role == "planner":
             meter.window = window
         if not (window or meter.ceiling):
@@ -150,7 +140,7 @@ class ContextWindow(Middleware):
         return tokens
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
-        tokens = self.fit(run, request)
+        tokens = self._fit(run, request)
         meter: _Meter = run.cache[self]
         try:
             reply = await proceed(request)
@@ -174,10 +164,10 @@ class ContextWindow(Middleware):
         words, earlier, rest = summary.read(run.state, messages[:start])
         if not earlier and not rest and len(words) < 2:
             return  # A lone message is sent whole, or not at all.
-        opening = summary.opening(run.state, words, self.notes, min(left * 2 // 3, room * 2 // 5))
+        opening = summary.opening(run.state, words, self._notes, min(left * 2 // 3, room * 2 // 5))
         tokens = max(min(left - estimate(opening) - 10, room // 5, 4000), 30)
         try:
-            record = await resolved(self.compactor(run, earlier, rest, tokens)) if rest else earlier or "-"
+            record = await resolved(self._compactor(run, earlier, rest, tokens)) if rest else earlier or "-"
             problem = "" if record and record.strip() else "it returned nothing"
         except StoreError:
             raise
@@ -189,6 +179,23 @@ class ContextWindow(Middleware):
             )
         else:
             run.annotate(Compacted(opening + clip(record, tokens), len(messages) - start))
+
+
+def _own(run: RunHandle) -> ContextWindow | None:
+    return next((each for each in run.agent.middleware if isinstance(each, ContextWindow)), None)
+
+
+def known_window(run: RunHandle) -> int | None:
+    """The planner's window, or what a refusal in this run has shown of it."""
+    own, model = _own(run) or ContextWindow(), run.agent.model
+    meter: _Meter = run.cache.get(own) or _Meter()
+    return meter.ceiling or meter.window or (own._window(model) if model else None)
+
+
+def refit(run: RunHandle, request: ModelRequest) -> None:
+    """For middleware that lies inside the window's, and turns a request to another model."""
+    if own := _own(run):
+        own._fit(run, request)
 
 
 def _measure(meter: _Meter, request: ModelRequest) -> int:

@@ -9,10 +9,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
 from typing import Protocol
 
+from searoom.core.checks import compiled, listed
 from searoom.core.errors import UsageError, suggest
 from searoom.core.secrets import SECRET_NAME, SECRET_SHAPE
 
 Span = tuple[int, int, str]
+KINDS = ("email", "phone", "card", "iban", "ssn")
 
 # Scripts that are written without spaces must not count as part of a neighbouring value.
 _LETTER = r"[^\W\u2e80-\U0003ffff]"
@@ -50,12 +52,14 @@ _SECRETS = (
 
 
 class Detector(Protocol):
-    def __call__(self, text: str, /) -> Iterable[Span]:
+    """Finds values in a text that must be redacted."""
+
+    def __call__(self, text: str, /) -> Iterable[tuple[int, int, str]]:
         """The start, end and kind of each value to hide."""
 
 
 class PersonalData:
-    """Mail addresses, phone numbers, card numbers and IBANs that pass their checksums, and US SSNs.
+    """Finds mail addresses, phone numbers, US SSNs, and card numbers and IBANs with valid checksums.
 
     Args:
         kinds: Some of `email`, `phone`, `card`, `iban` and `ssn`. The default is all.
@@ -63,8 +67,6 @@ class PersonalData:
         allow: Globs of values that are not personal, such as `*@ourshop.example`.
         patterns: A regular expression for each kind of your own.
     """
-
-    KINDS = ("email", "phone", "card", "iban", "ssn")
 
     def __init__(
         self,
@@ -76,20 +78,20 @@ class PersonalData:
     ) -> None:
         from phonenumbers import SUPPORTED_REGIONS
 
-        self.kinds = [each.lower() for each in listed(kinds)]
-        for kind in set(self.kinds) - set(self.KINDS):
-            raise UsageError(f'PersonalData knows no kind "{kind}".{suggest(kind, self.KINDS)}')
-        self.region, self.allow = region.upper(), [each.lower() for each in listed(allow)]
-        if self.region not in SUPPORTED_REGIONS:
+        self._kinds = [each.lower() for each in listed(kinds)]
+        for kind in set(self._kinds) - set(KINDS):
+            raise UsageError(f'PersonalData knows no kind "{kind}".{suggest(kind, KINDS)}')
+        self._region, self._allow = region.upper(), [each.lower() for each in listed(allow)]
+        if self._region not in SUPPORTED_REGIONS:
             raise UsageError(f'region="{region}" is not a country code, such as "US" or "GB".')
-        self.patterns = {kind: compiled(pattern) for kind, pattern in (patterns or {}).items()}
+        self._patterns = {kind: compiled(pattern) for kind, pattern in (patterns or {}).items()}
 
     def __call__(self, text: str) -> Iterator[Span]:
-        kinds = self.kinds if _NUMERIC.search(text) else [each for each in self.kinds if each == "email"]
+        kinds = self._kinds if _NUMERIC.search(text) else [each for each in self._kinds if each == "email"]
         found = [(start, end, kind) for kind in kinds for start, end in getattr(self, f"_{kind}")(text)]
-        found += [(*m.span(), kind) for kind, each in self.patterns.items() for m in each.finditer(text)]
+        found += [(*m.span(), kind) for kind, each in self._patterns.items() for m in each.finditer(text)]
         for start, end, kind in found:
-            if not any(fnmatchcase(text[start:end].lower(), glob) for glob in self.allow):
+            if not any(fnmatchcase(text[start:end].lower(), glob) for glob in self._allow):
                 yield start, end, kind
 
     def _email(self, text: str) -> Iterator[tuple[int, int]]:
@@ -144,12 +146,12 @@ class PersonalData:
             if _NOT_A_PHONE.match(found[0]) or (found[0].isdigit() and not marked):
                 continue
             leniency = Leniency.POSSIBLE if marked else Leniency.STRICT_GROUPING
-            for number in PhoneNumberMatcher(re.sub(_GAP, _plain_gap, found[0]), self.region, leniency):
+            for number in PhoneNumberMatcher(re.sub(_GAP, _plain_gap, found[0]), self._region, leniency):
                 yield found.start() + number.start, found.start() + number.end
 
 
 class Secrets:
-    """Keys and tokens of known shapes, private keys, labelled passwords, and secret variables' values.
+    """Finds keys and tokens of known shapes, private keys, labelled passwords and secret variables' values.
 
     Args:
         values: More secrets, to be found as they are written.
@@ -169,17 +171,6 @@ class Secrets:
         for value in self._values:
             if value in text:
                 yield from ((*found.span(), "secret") for found in re.finditer(re.escape(value), text))
-
-
-def listed(given: str | Iterable[str]) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given)
-
-
-def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern, flags)
-    except re.error as error:
-        raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
 
 
 def _cued(cue: re.Pattern[str], found: re.Match[str]) -> bool:

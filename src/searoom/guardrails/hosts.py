@@ -19,11 +19,12 @@ _HOST_FIELD = re.compile(r"(?:^|_|(?<=[a-z])(?=[A-Z]))(?i:url|uri|host(?:name)?|
 
 
 class Hosts:
-    """Refuses what names any other host. `*.example.com` allows subdomains, but not `example.com` itself.
+    """A guard that refuses links, addresses and host parameters that name any host but these.
 
     It reads text, and cannot see where a tool really connects or is redirected.
 
     Args:
+        allowed: Hosts. `*.example.com` allows subdomains, but not `example.com` itself.
         otherwise: In place of the refusal, such as `Verdict("confirm")`.
     """
 
@@ -33,17 +34,17 @@ class Hosts:
                 r"(?:\*\.)?[\w.-]+|[\da-fA-F]*:[\da-fA-F:]*:\w*", host
             ):
                 raise UsageError(f'{host!r} is not a host. Write Hosts("example.com", "*.example.com").')
-        self.exact = {_normal(host) for host in allowed if not host.startswith("*.")}
-        self.suffixes = tuple("." + _normal(host[2:]) for host in allowed if host.startswith("*."))
-        self.otherwise = otherwise
+        self._exact = {_normal(host) for host in allowed if not host.startswith("*.")}
+        self._suffixes = tuple("." + _normal(host[2:]) for host in allowed if host.startswith("*."))
+        self._otherwise = otherwise
 
     async def __call__(self, subject: Subject) -> Verdict:
         for authority in _authorities(await subject.revealed(), ""):
             host = _host(authority)
-            if host not in self.exact and not host.endswith(self.suffixes):
+            if host not in self._exact and not host.endswith(self._suffixes):
                 # The host may be part of a redacted value, and is then not repeated.
                 name = f'"{shorten(host, 80)}"' if host and host in subject.text.lower() else "That host"
-                return self.otherwise or Verdict("refuse", f"{name} is not among the allowed hosts.")
+                return self._otherwise or Verdict("refuse", f"{name} is not among the allowed hosts.")
         return Verdict("pass")
 
 

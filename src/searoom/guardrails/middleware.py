@@ -14,6 +14,7 @@ from dataclasses import asdict, replace
 from searoom.context.heard import answers, fresh
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import RunError, UsageError
 from searoom.core.events import Noted, Remarked, Withheld
 from searoom.core.messages import Call, History
@@ -40,7 +41,7 @@ class Guardrails(Middleware):
         result: For what each call returns.
         output: For the answer, and questions to the user. With any, text does not stream.
         redact: Detectors. What they find becomes a placeholder at every stage, before any guard sees it.
-        timeout: Seconds for each guard.
+        timeout: How long each guard may take.
     """
 
     order = -40
@@ -54,28 +55,25 @@ class Guardrails(Middleware):
         result: Sequence[Guard] = (),
         output: Sequence[Guard] = (),
         redact: Sequence[Detector] = (),
-        timeout: float = 120.0,
+        timeout: Duration = 120,
     ) -> None:
-        stages = {"input": input, "arguments": arguments, "result": result, "output": output}
-        for name, parts in (*stages.items(), ("redact", redact)):
+        self._guards: dict[Stage, Sequence[Guard]] = {
+            "input": input,
+            "arguments": arguments,
+            "result": result,
+            "output": output,
+        }
+        for name, parts in (*self._guards.items(), ("redact", redact)):
             if not isinstance(parts, list | tuple) or any(
                 isinstance(p, type) or not callable(p) for p in parts
             ):
                 raise UsageError(f"Guardrails({name}=...) takes a list of functions or callable objects.")
             if name != "redact" and any(isinstance(each, PersonalData | Secrets) for each in parts):
                 raise UsageError(f"PersonalData and Secrets go in redact=[...], not in {name}=[...].")
-        if not (isinstance(timeout, int | float) and timeout > 0):
-            raise UsageError(f"Guardrails(timeout={timeout!r}): give a number of seconds above 0.")
-        self.guards: dict[Stage, Sequence[Guard]] = {
-            "input": input,
-            "arguments": arguments,
-            "result": result,
-            "output": output,
-        }
-        self.detectors, self.timeout = tuple(redact), timeout
+        self._detectors, self._timeout = tuple(redact), duration("timeout", timeout)
 
     async def admit(self, text: str, vault: Vault) -> str:
-        return await Redactor(self.detectors, vault).text(text)
+        return await Redactor(self._detectors, vault).text(text)
 
     # Input and output
 
@@ -83,7 +81,7 @@ class Guardrails(Middleware):
         # In a child run, a parent's guards leave the task and the answer alone: no person is at either end.
         own = self in run.agent.middleware
         self._place(run)
-        if own and (self.guards["input"] or self.detectors):
+        if own and (self._guards["input"] or self._detectors):
             history = run.state.transcript.messages
             if refusal := await self._screen(run):
                 return _refused(run, refusal)
@@ -91,7 +89,7 @@ class Guardrails(Middleware):
                 now = run.context()
                 context = replace(context, goal=now.goal, message=now.message, messages=now.messages)
         decision = await proceed(context)
-        if self.detectors:
+        if self._detectors:
             decision = await self._redacted(run, decision)
         if isinstance(decision, Ask) or (own and isinstance(decision, Answer) and not decision.objection):
             return await self._release(run, decision)
@@ -109,7 +107,7 @@ class Guardrails(Middleware):
         refusal = ""
         for words in fresh(run.state):
             # `admit` has not seen a child run's task, or what was said before these detectors were added.
-            text = await Redactor(self.detectors, run.vault).text(words.text)
+            text = await Redactor(self._detectors, run.vault).text(words.text)
             ruling = await self._recorded(run, "input", text)
             text, refused = await ruling.redacted(run, text), ruling.refusal
             if ruling.asks and not refusal:
@@ -131,7 +129,7 @@ class Guardrails(Middleware):
 
     async def _redacted(self, run: RunHandle, decision: Decision) -> Decision:
         """For what code wrote. A model's words were redacted as they came."""
-        redactor = Redactor(self.detectors, run.vault)
+        redactor = Redactor(self._detectors, run.vault)
         match decision:
             case Act(calls, text):
                 return replace(decision, calls=await redactor.calls(calls), text=await redactor.text(text))
@@ -168,9 +166,9 @@ class Guardrails(Middleware):
 
     async def _recorded(self, run: RunHandle, stage: Stage, value: Json) -> Ruling:
         async def ask() -> Args:
-            return asdict(await judge(self.guards[stage], Subject(stage, value, run), self.timeout))
+            return asdict(await judge(self._guards[stage], Subject(stage, value, run), self._timeout))
 
-        if not self.guards[stage]:
+        if not self._guards[stage]:
             return Ruling()
         key = f"guardrail-{self._place(run)}:{stage}:{len(run.state.steps)}:{digest(value, 32)}"
         return Ruling(**await run.recall(key, ask))
@@ -187,11 +185,11 @@ class Guardrails(Middleware):
     # Models
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
-        if self.guards["output"] and request.on_delta:
+        if self._guards["output"] and request.on_delta:
             request = replace(request, on_delta=None)
-        if not self.detectors:
+        if not self._detectors:
             return await proceed(request)
-        redactor = Redactor(self.detectors, run.vault)
+        redactor = Redactor(self._detectors, run.vault)
         written, system = run.cache.get((self, request.role), ("", ""))
         if written != request.system:
             system = await redactor.text(request.system)
@@ -212,17 +210,17 @@ class Guardrails(Middleware):
     async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
         self._place(run)
         call = replace(call, args=await self._hidden(run, call.args, f"the arguments of {call.tool}"))
-        if self.guards["input"] and self in run.agent.middleware and (refusal := await self._relay(run)):
+        if self._guards["input"] and self in run.agent.middleware and (refusal := await self._relay(run)):
             return Result(f"Denied. A guardrail stopped the answer to a question: {refusal}", "denied")
-        if self.guards["arguments"]:
+        if self._guards["arguments"]:
             call, refusal = await self._clear(run, call)
             if refusal:
                 return Result(f"Denied. {refusal}", "denied")
         result = await proceed(call)
-        if self.guards["arguments"] or self.guards["result"]:
+        if self._guards["arguments"] or self._guards["result"]:
             await _owe_for_children(run, call)
         value = await self._hidden(run, jsonable(result.value), f"the result of {call.tool}")
-        if self.guards["result"]:
+        if self._guards["result"]:
             return await self._inspect(run, call, replace(result, value=value))
         return replace(result, value=value)
 
@@ -241,9 +239,9 @@ class Guardrails(Middleware):
         return ""
 
     async def _hidden(self, run: RunHandle, value: Json, place: str) -> Json:
-        if not self.detectors:
+        if not self._detectors:
             return value
-        redactor = Redactor(self.detectors, run.vault)
+        redactor = Redactor(self._detectors, run.vault)
         value = await redactor.value(value)
         if redactor.hidden:
             run.annotate(Remarked("guardrail", f"redacted {', '.join(redactor.kinds())} in {place}"))
@@ -254,7 +252,7 @@ class Guardrails(Middleware):
         granted: list[object] = []
         while True:
             subject = Subject("arguments", call.args, run, call.tool)
-            ruling = await judge(self.guards["arguments"], subject, self.timeout)
+            ruling = await judge(self._guards["arguments"], subject, self._timeout)
             call = replace(call, args=await ruling.redacted(run, call.args))
             _owe(run, ruling.disclaimers)
             if all((need.roles, need.users) in granted for need in ruling.needs):
@@ -277,7 +275,7 @@ class Guardrails(Middleware):
 
     async def _inspect(self, run: RunHandle, call: Call, result: Result) -> Result:
         subject = Subject("result", result.value, run, call.tool)
-        ruling = await judge(self.guards["result"], subject, self.timeout)
+        ruling = await judge(self._guards["result"], subject, self._timeout)
         value, refusal = await ruling.redacted(run, result.value), ruling.refusal
         _owe(run, ruling.disclaimers)
         if ruling.asks and ((tool := run.tool(call.tool)) is None or tool.spec.effect == "write"):

@@ -26,7 +26,10 @@ _BREAK = re.compile(r"[\s\u2e80-\U0003ffff](?=[^\s\u2e80-\U0003ffff]*+\Z)")
 
 
 async def reveal(journal: Journal, user: User | str, value: Json) -> Json:
-    """`value`, such as a run's output, with the user's real values in place of placeholders."""
+    """`value`, such as a run's output, with the real values of `user` in place of placeholders.
+
+    Pass `rt.journal` as `journal`.
+    """
     vault = UserVault(journal, user if isinstance(user, str) else user.id)
     return placeholders.reveal(value, await vault.secrets())
 

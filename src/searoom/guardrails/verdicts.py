@@ -6,9 +6,11 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, Protocol, get_args
+from typing import Literal, Protocol, cast, get_args
 
 from searoom.core import offload, placeholders
+from searoom.core.checks import listed
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import ModelError, RunError, StoreError, UsageError, suggest
 from searoom.core.events import Remarked
 from searoom.core.middleware import RunHandle
@@ -24,20 +26,25 @@ UNCHECKED = "A safety check could not be made, so I stopped here."
 
 @frozen
 class Subject:
-    """What a guard is asked about. Redacted values are placeholders in it."""
+    """What a guard is asked about, with placeholders for redacted values. Made by `Guardrails`."""
 
     stage: Stage
+    """`input`, `arguments`, `result` or `output`."""
     value: Json
     """A person's words, a call's arguments, its result, or the answer."""
     run: RunHandle = field(repr=False)
+    """The run, through which a guard can call a model."""
     tool: str = ""
+    """The tool's name, for arguments and results."""
 
     @property
     def text(self) -> str:
+        """The value as text, or else as JSON."""
         return as_text(self.value)
 
     @property
     def user(self) -> User:
+        """Whose run it is."""
         return self.run.user
 
     async def revealed(self) -> Json:
@@ -50,14 +57,16 @@ class Verdict:
     """A guard's word. It is also a guard itself: one that always says this."""
 
     action: Action
+    """`pass`, `redact`, `disclaim`, `confirm`, `authorise` or `refuse`."""
     text: str = ""
     """The disclaimer, the question for whoever must approve, or the refusal."""
     _: KW_ONLY
     roles: Sequence[str] = ()
+    """The roles that may authorise. The run's own user never may."""
     users: Sequence[str] = ()
-    """With `roles`, who may authorise. The run's own user never may."""
-    timeout: float | None = None
-    """Seconds after which a request that nobody has decided is rejected."""
+    """The ids of other people who may authorise."""
+    timeout: Duration | None = None
+    """How long a request may stay undecided before it is rejected."""
     values: Mapping[str, str] = field(default_factory=dict, repr=False)
     """What to redact, each with its kind: `{"Ann Lee": "name"}`."""
 
@@ -65,8 +74,9 @@ class Verdict:
         if self.action not in (known := get_args(Action)):
             raise UsageError(f'A verdict cannot be "{self.action}".{suggest(str(self.action), known)}')
         for name in ("roles", "users"):
-            given = getattr(self, name)
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(given))
+            object.__setattr__(self, name, listed(getattr(self, name)))
+        if self.timeout is not None:
+            object.__setattr__(self, "timeout", duration("timeout", self.timeout))
         if (self.action == "authorise") != bool(self.roles or self.users):
             raise UsageError('Name approvers in Verdict("authorise", roles=[...]), and in no other verdict.')
         if self.action == "disclaim" and not self.text:
@@ -79,6 +89,8 @@ class Verdict:
 
 
 class Guard(Protocol):
+    """Gives a verdict on what goes into or comes out of a run."""
+
     def __call__(self, subject: Subject, /) -> Awaitable[Verdict | None] | Verdict | None:
         """`None` if it is unsure, which lets the subject pass unless a `Fallback` has another to ask."""
 
@@ -146,5 +158,5 @@ async def judge(guards: Iterable[Guard], subject: Subject, timeout: float) -> Ru
             ruling.placeholders += [await run.vault.hide(kind, real) for real, kind in verdict.values.items()]
             subject = Subject(subject.stage, await ruling.redacted(run, subject.value), run, subject.tool)
         else:
-            ruling.asks.append((text, verdict.roles, verdict.users, verdict.timeout))
+            ruling.asks.append((text, verdict.roles, verdict.users, cast(float | None, verdict.timeout)))
     return ruling

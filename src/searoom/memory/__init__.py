@@ -1,6 +1,5 @@
 """What is worth keeping between runs, for one user and one agent."""
 
-from searoom.journal.erase import forget, prune
 from searoom.memory.embedders import Embedder, LocalEmbedder, ProviderEmbedder
 from searoom.memory.entries import MemoryEntry
 from searoom.memory.middleware import Memory
@@ -17,7 +16,4 @@ __all__ = [
     "ProviderEmbedder",
     "RuleSummariser",
     "Summariser",
-    "forget",
-    "prune",
 ]
-Fact = MemoryEntry  # OLD

@@ -18,22 +18,27 @@ MINILM = "Xenova/all-MiniLM-L6-v2"
 
 
 class Embedder(Protocol):
+    """Turns texts into vectors, for search by meaning."""
+
     @property
     def name(self) -> str:
-        """Read after a call. It must change whenever the vectors would."""
+        """What tells its vectors from those of other models. It is read after a call."""
 
-    async def __call__(self, texts: Sequence[str], /) -> Sequence[Sequence[float]]: ...
+    async def __call__(self, texts: Sequence[str], /) -> Sequence[Sequence[float]]:
+        """A vector for each of `texts`."""
 
 
 class LocalEmbedder:
-    """A mean-pooled sentence model in ONNX, loaded on first use.
+    """Embeds on this machine, with a mean-pooled sentence model in ONNX that is loaded on first use.
 
     Args:
         model: A Hugging Face repository, or a folder, with `tokenizer.json` and `onnx/model.onnx`.
     """
 
     def __init__(self, model: str | os.PathLike[str] = MINILM) -> None:
-        self.model = self.name = os.fspath(model)
+        self._model = os.fspath(model)
+        self.name = self._model
+        """The model's name, and once it is loaded a checksum of its weights."""
         self._loaded: tuple[Any, Any] | None = None
         self._lock = threading.Lock()
         require("tokenizers", "embeddings")
@@ -69,28 +74,36 @@ class LocalEmbedder:
             raise
         except Exception as error:
             raise ModelError(
-                f'The embedding model "{self.model}" cannot be loaded ({describe(error)}).'
+                f'The embedding model "{self._model}" cannot be loaded ({describe(error)}).'
                 " Name a repository that you can reach, or a folder with tokenizer.json and onnx/model.onnx."
             ) from error
         self.name = f"onnx:{zlib.crc32(weights):08x}"
         return tokenizer, session
 
     def _file(self, name: str) -> Path:
-        if (folder := Path(self.model).expanduser()).is_dir():
+        if (folder := Path(self._model).expanduser()).is_dir():
             return folder / name
         hub = require("huggingface_hub", "embeddings")
-        cached = hub.try_to_load_from_cache(self.model, name)
-        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(self.model, name))
+        cached = hub.try_to_load_from_cache(self._model, name)
+        return Path(cached if isinstance(cached, str) else hub.hf_hub_download(self._model, name))
 
 
 class ProviderEmbedder:
-    """Any server with OpenAI's embeddings API. The defaults are `OPENAI_BASE_URL` and `OPENAI_API_KEY`."""
+    """Embeds on any server with OpenAI's embeddings API.
+
+    Args:
+        model: The server's name for it.
+        base_url: The default is `OPENAI_BASE_URL`.
+        api_key: The default is `OPENAI_API_KEY`, unless `base_url` is given.
+    """
 
     def __init__(self, model: str, *, base_url: str | None = None, api_key: str | None = None) -> None:
-        self.name, self.base_url = model, base_url or os.environ.get("OPENAI_BASE_URL")
+        self.name = model
+        """The model's name."""
+        self._base_url = base_url or os.environ.get("OPENAI_BASE_URL")
         # OpenAI's key is not sent to a server that the caller named.
         self._key = api_key or ("none" if base_url else os.environ.get("OPENAI_API_KEY", ""))
-        if not self._key and not self.base_url:
+        if not self._key and not self._base_url:
             raise UsageError(f'The embedding model "{model}" needs OPENAI_API_KEY, or api_key=.')
         require("numpy", "embeddings")
 
@@ -100,7 +113,7 @@ class ProviderEmbedder:
 
         try:
             async with openai.AsyncOpenAI(
-                api_key=self._key or "none", base_url=self.base_url, timeout=20, max_retries=1
+                api_key=self._key or "none", base_url=self._base_url, timeout=20, max_retries=1
             ) as client:
                 reply = await client.embeddings.create(
                     model=self.name, input=[text[:4000] for text in texts], encoding_format="float"

@@ -10,9 +10,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from searoom.context.heard import fresh
+from searoom.core.checks import at_least, functions
 from searoom.core.context import Context
 from searoom.core.decisions import Decision
-from searoom.core.errors import StoreError, UsageError
+from searoom.core.errors import StoreError
 from searoom.core.events import Remarked
 from searoom.core.middleware import Middleware, NextStep, RunHandle
 from searoom.core.offload import resolved
@@ -20,7 +21,7 @@ from searoom.core.secrets import describe, scrub
 from searoom.core.values import Args, as_text
 from searoom.memory.embedders import Embedder
 from searoom.memory.entries import KINDS, MemoryEntry
-from searoom.memory.store import Memories
+from searoom.memory.store import MAX_LIMIT, Memories
 from searoom.memory.summarisers import RuleSummariser, Summariser
 
 HEADING = "From earlier conversations with this user, oldest first. What they say now comes before it:"
@@ -29,13 +30,15 @@ RETRIES = 5
 
 
 class Memory(Middleware):
-    """Keeps facts for each user and agent. A model reads them in its instructions, and any other planner in
-    `context.notes["memories"]`: a list of `id`, `text`, `kind`, `source` and `untrusted`, the oldest first.
+    """Remembers what each user says of themselves, for their later runs with this agent.
+
+    A model reads the memories in its instructions, and any other planner in `context.notes["memories"]`: a
+    list of `id`, `text`, `kind`, `source` and `untrusted`, the oldest first.
 
     Args:
         summariser: Chooses what to keep. If it fails, the words wait in the store for another try.
         embedder: Adds search by meaning. If it fails, search goes by words alone.
-        limit: How many facts the planner is shown.
+        limit: How many entries the planner is shown.
         agent: The name to keep memories under, for agents that share theirs. The default is the agent's own.
     """
 
@@ -49,19 +52,15 @@ class Memory(Middleware):
         limit: int = 12,
         agent: str | None = None,
     ) -> None:
-        for name, part in (("summariser", summariser), ("embedder", embedder)):
-            if part is not None and (isinstance(part, type) or not callable(part)):
-                raise UsageError(
-                    f"{name}={part!r:.100} must be an instance, such as RuleSummariser() or LocalEmbedder()."
-                )
-        if not isinstance(limit, int) or not 0 < limit <= 1000:
-            raise UsageError(f"Memory(limit={limit!r}): give a whole number from 1 to 1,000.")
-        self.summariser, self.embedder = summariser or RuleSummariser(), embedder
-        self.limit, self.agent = limit, agent
+        functions("a summariser", "RuleSummariser()", summariser)
+        functions("an embedder", "LocalEmbedder()", embedder)
+        at_least("limit", limit, 1, whole=True, most=MAX_LIMIT)
+        self._summariser, self._embedder = summariser or RuleSummariser(), embedder
+        self._limit, self._agent = limit, agent
 
     def of(self, run: RunHandle) -> Memories:
-        """The memories of a run's user. A tool has its run as `ctx.handle`."""
-        return Memories(run.journal, run.user, self.agent or run.agent.name, self.embedder)
+        """The memories of the user of `run`. A tool has its run as `ctx.handle`."""
+        return Memories(run.journal, run.user, self._agent or run.agent.name, embedder=self._embedder)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         if heard := fresh(run.state):
@@ -94,25 +93,25 @@ class Memory(Middleware):
             await self._learn(run, said)
         return [
             {"id": f.id, "text": f.text, "kind": f.kind, "source": f.source, "untrusted": f.untrusted}
-            for f in await self._relevant(run, query, self.limit)
+            for f in await self._relevant(run, query, self._limit)
         ]
 
     async def _relevant(self, run: RunHandle, query: str, limit: int) -> list[MemoryEntry]:
         """Constraints hold whatever is asked, so they come first; then matches; then the newest."""
         store = self.of(run)
-        by_kind = [await store.latest(limit + 1, kind=kind) for kind in KINDS]
-        ranked = [fact for facts in by_kind for fact in facts]
+        by_kind = [await store.latest(limit=limit + 1, kind=kind) for kind in KINDS]
+        ranked = [entry for entries in by_kind for entry in entries]
         if len(ranked) > limit:
             try:
-                matches = await store.search(query, limit)
+                matches = await store.search(query, limit=limit)
             except StoreError:
                 raise
             except Exception as error:
                 run.annotate(Remarked("memory", f"Searched by words alone. {describe(error)}"))
-                matches = await Memories(run.journal, run.user, store.agent).search(query, limit)
+                matches = await Memories(run.journal, run.user, store._agent).search(query, limit=limit)
             ranked = [*by_kind[0][: limit // 2], *matches, *ranked]
-        chosen = list({fact.id: fact for fact in ranked}.values())[:limit]
-        return sorted(chosen, key=lambda fact: (fact.created, fact.id))
+        chosen = list({entry.id: entry for entry in ranked}.values())[:limit]
+        return sorted(chosen, key=lambda entry: (entry.created, entry.id))
 
     async def _learn(self, run: RunHandle, said: Sequence[str]) -> None:
         """Words go into the backlog first, and out once summarised: in order, and with none lost."""
@@ -122,14 +121,14 @@ class Memory(Middleware):
                 await sql.execute(
                     "INSERT INTO memory_backlog (scope, user_id, text, source, created)"
                     " VALUES (?, ?, ?, ?, ?) RETURNING key, text, source, created",
-                    *(store.scope, store.user, scrub(text).replace("\0", " "), run.id, run.state.clock),
+                    *(store._scope, store._user, scrub(text).replace("\0", " "), run.id, run.state.clock),
                 )
                 for text in said
             ]
         waiting = await db.execute(
             "SELECT key, text, source, created FROM memory_backlog WHERE scope = ? AND key < ?"
             " ORDER BY key LIMIT ?",
-            *(store.scope, new[0][0][0], RETRIES),
+            *(store._scope, new[0][0][0], RETRIES),
         )
         for batch in (waiting, [row for [row] in new]):
             for key, text, source, created in batch:
@@ -139,13 +138,13 @@ class Memory(Middleware):
 
     async def _summarise(self, run: RunHandle, text: str, source: str, created: float) -> bool:
         try:
-            found = await resolved(self.summariser(run, text, await self._relevant(run, text, 30)))
-            facts = [replace(fact, source=source, created=created) for fact in found or ()]
+            found = await resolved(self._summariser(run, text, await self._relevant(run, text, 30)))
+            entries = [replace(entry, source=source, created=created) for entry in found or ()]
         except StoreError:
             raise
         except Exception as error:
             run.annotate(Remarked("memory", f"The summariser failed, and will try again. {describe(error)}"))
             return False
-        for fact in await self.of(run).add(*facts) if facts else ():
-            run.annotate(Remarked("memory", f"kept the {fact.kind} {fact.id}: {fact.text}"))
+        for entry in await self.of(run).add(*entries) if entries else ():
+            run.annotate(Remarked("memory", f"kept the {entry.kind} {entry.id}: {entry.text}"))
         return True

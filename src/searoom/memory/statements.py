@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 
 from searoom.context.terms import stem, words
-from searoom.memory.entries import Kind
+from searoom.memory.entries import MemoryKind
 
 _I = r"(?:i|we)"
 _AM = r"(?:i am|i'?m|we are|we're)"
@@ -25,7 +25,7 @@ _FINE = r"(?:fine|ok|okay|acceptable)"
 _PAST = r"(?:got|saw|heard|said|did|made|had|took|thought|knew|put|sent|paid|\w{2,}[^e\W]ed|have (?:a|one))"
 _HERE = r"(?:to know|to wait|this|that|it|you)"
 """What follows is about the moment."""
-_CUES: tuple[tuple[Kind, str], ...] = (
+_CUES: tuple[tuple[MemoryKind, str], ...] = (
     ("preference", rf"{_I} {_NOT} (?:mind|like|enjoy|care (?:for|about))"),
     ("preference", rf"{_AM} (?:{_FINE}|happy) (?:with|paying|to pay)"),
     ("preference", rf"(?=.{{3,60}} (?:is|are) {_FINE} (?:after all|with me|by me)\b)"),
@@ -79,7 +79,7 @@ def _plain(text: str) -> str:
     return _FILLER.sub("", text.lower().replace("’", "'"))
 
 
-def read(text: str) -> tuple[Kind | None, list[str]]:
+def read(text: str) -> tuple[MemoryKind | None, list[str]]:
     """The kind of statement that it is, and the words of what it is about."""
     plain = _plain(text)
     kind, rest = next(

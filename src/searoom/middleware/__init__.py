@@ -1,10 +1,6 @@
 """Code that wraps each step, model call and tool call. What keeps a run alive through an outage is here."""
 
-from searoom.core.events import Remarked as Remarked  # OLD
-from searoom.core.messages import Message as Message  # OLD
 from searoom.core.middleware import Middleware, NextModel, NextStep, NextTool, RunHandle
-from searoom.core.model import Delta as Delta  # OLD
-from searoom.core.model import ModelRequest as ModelRequest  # OLD
 from searoom.core.store import Vault
 from searoom.middleware.failover import Failover, Unsuitable
 from searoom.middleware.limits import RateLimit

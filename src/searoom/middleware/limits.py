@@ -11,21 +11,23 @@ from concurrent.futures import Future
 from contextlib import asynccontextmanager
 from fnmatch import fnmatchcase
 
+from searoom.core.checks import counted
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import UsageError
 from searoom.core.events import Remarked
 from searoom.core.messages import Call
 from searoom.core.middleware import Middleware, NextModel, NextTool, RunHandle
 from searoom.core.model import ModelReply, ModelRequest
 from searoom.core.tools import Result
-from searoom.middleware.numbers import at_least
 
 
 class RateLimit(Middleware):
     """Makes calls wait, first come first served, so that they stay within a provider's limits.
 
     Args:
-        requests: How many may start in any `window` seconds. Each retry counts.
-        tokens: No call starts while those that ended in the last `window` seconds have used this many.
+        requests: How many may start in any `window`. Each retry counts.
+        tokens: No call starts while those that ended in the last `window` have used this many.
+        window: The period that those two count over.
         concurrency: How many may be under way at once.
         model: A name or glob, such as `"openai:*"`.
         tool: A name or glob. With it, the limit is on calls to these tools instead of on models.
@@ -38,21 +40,22 @@ class RateLimit(Middleware):
         *,
         requests: int | None = None,
         tokens: int | None = None,
-        window: float = 60,
+        window: Duration = 60,
         concurrency: int | None = None,
         model: str = "*",
         tool: str = "",
     ) -> None:
-        at_least(1, self, requests=requests, tokens=tokens, concurrency=concurrency)
-        at_least(0.001, self, window=window)
+        given = {"requests": requests, "tokens": tokens, "concurrency": concurrency}
+        counted(**{name: each for name, each in given.items() if each is not None})
+        seconds = duration("window", window)
         if not (requests or concurrency or (tokens and not tool)):
             raise UsageError("RateLimit needs requests= or concurrency=, or for models, tokens=.")
-        self.model, self.tool = model, tool
-        self._requests, self._tokens = _Window(requests, window), _Window(tokens, window)
+        self._model, self._tool = model, tool
+        self._requests, self._tokens = _Window(requests, seconds), _Window(tokens, seconds)
         self._door, self._places = _Places(1), _Places(concurrency)
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
-        if self.tool or not fnmatchcase(request.model.name, self.model):
+        if self._tool or not fnmatchcase(request.model.name, self._model):
             return await proceed(request)
         async with self._turn(run, request.model.name):
             reply = await proceed(request)
@@ -60,7 +63,7 @@ class RateLimit(Middleware):
             return reply
 
     async def wrap_tool(self, run: RunHandle, call: Call, proceed: NextTool) -> Result:
-        if run.replaying or not self.tool or not fnmatchcase(call.tool, self.tool):
+        if run.replaying or not self._tool or not fnmatchcase(call.tool, self._tool):
             return await proceed(call)
         async with self._turn(run, call.tool):
             return await proceed(call)

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from searoom.core.checks import at_least
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Decision, NoPlan
-from searoom.core.errors import UsageError
 from searoom.core.messages import Call
 from searoom.core.middleware import Middleware, NextStep, RunHandle
 from searoom.core.state import Step
@@ -21,7 +21,7 @@ DELIBERATE = ("better", "unknown")
 
 
 class LoopDetection(Middleware):
-    """Counts the steps in a row that only repeat earlier calls and bring nothing new.
+    """Stops a planner that only repeats earlier calls and brings nothing new. On by default.
 
     Halfway to a limit the planner is told. At the limit, one more repeat fails the run, and is not made.
     An answer, a question or a new call always passes.
@@ -44,12 +44,12 @@ class LoopDetection(Middleware):
         prompt: str = PROMPT,
     ) -> None:
         for name, limit in (("failures", failures), ("repeats", repeats)):
-            if limit is not None and not (isinstance(limit, int) and limit >= 2):
-                raise UsageError(f"LoopDetection({name}={limit!r}): give a whole number from 2 up, or None.")
-        self.failures, self.repeats, self.prompt = failures, repeats, prompt
+            if limit is not None:
+                at_least(name, limit, 2, whole=True)
+        self._failures, self._repeats, self._prompt = failures, repeats, prompt
         tools = [polling] if isinstance(polling, Tool | str) else polling
-        self.polling = {each.name if isinstance(each, Tool) else each for each in tools}
-        self.window = 2 * max(failures or 0, repeats or 0)
+        self._polling = {each.name if isinstance(each, Tool) else each for each in tools}
+        self._window = 2 * max(failures or 0, repeats or 0)
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         steps = context.steps
@@ -58,7 +58,7 @@ class LoopDetection(Middleware):
         decision = await proceed(context)
         if not isinstance(decision, Act) or not decision.calls or decision.progress in DELIBERATE:
             return decision
-        flat = self._flat(steps[max(run.state.heard_after, len(steps) - self.window) :])
+        flat = self._flat(steps[max(run.state.heard_after, len(steps) - self._window) :])
         made: list[Call] = []
         failed = same = 0
         for step in flat:
@@ -69,14 +69,14 @@ class LoopDetection(Middleware):
         if not _among(decision.calls, made):
             return decision
         # The first call of its kind is no repeat, so a limit of n allows n - 1 of them.
-        limits = ((failed, self.failures), (same, self.repeats))
+        limits = ((failed, self._failures), (same, self._repeats))
         used = max((count / (limit - 1) for count, limit in limits if limit), default=0)
         if used >= 1:
             way_out = "If that is meant, see LoopDetection(polling=...)."
             return NoPlan(f"The run is in a loop: {account(flat)} {way_out}", by=NAME)
         if used < 0.5:
             return decision
-        warning = self.prompt.replace("{reason}", reason := account(flat))
+        warning = self._prompt.replace("{reason}", reason := account(flat))
         return replace(
             decision,
             feedback=f"{decision.feedback}\n{warning}".lstrip(),
@@ -89,7 +89,7 @@ class LoopDetection(Middleware):
         for step in reversed(steps):
             if isinstance(step.decision, Answer):
                 continue
-            if step.progress in DELIBERATE or all(record.tool in self.polling for record in step.calls):
+            if step.progress in DELIBERATE or all(record.tool in self._polling for record in step.calls):
                 break
             flat.append(step)
         return flat[::-1]

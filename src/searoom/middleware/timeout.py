@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import ModelError
 from searoom.core.middleware import Middleware, NextModel, RunHandle
 from searoom.core.model import Delta, ModelReply, ModelRequest
-from searoom.middleware.numbers import at_least
 
 
 @dataclass(slots=True, eq=False)
@@ -47,30 +47,34 @@ _alarms: WeakKeyDictionary[asyncio.AbstractEventLoop, _Alarm] = WeakKeyDictionar
 
 
 class Timeout(Middleware):
-    """Limits on each attempt at a model call, in seconds; `None` lifts one. On by default.
+    """Gives up on an attempt at a model call that takes too long. On by default.
 
-    `idle` is the longest silence in a stream. The defaults leave room for a model that thinks for minutes.
+    The defaults leave room for a model that thinks for minutes, and `None` lifts a limit.
+
+    Args:
+        total: How long the whole attempt may take.
+        idle: The longest silence in a stream.
     """
 
     order = 80
 
-    def __init__(self, seconds: float | None = 900, *, idle: float | None = 300) -> None:
-        at_least(0.001, self, seconds=seconds, idle=idle)
-        self.seconds, self.idle = seconds or math.inf, idle or math.inf
+    def __init__(self, total: Duration | None = 900, *, idle: Duration | None = 300) -> None:
+        self._total = math.inf if total is None else duration("total", total)
+        self._idle = math.inf if idle is None else duration("idle", idle)
 
     async def wrap_model(self, run: RunHandle, request: ModelRequest, proceed: NextModel) -> ModelReply:
         task = asyncio.current_task()
         assert task
         loop, cancelling = task.get_loop(), task.cancelling()
-        attempt = _Attempt(task, end := loop.time() + self.seconds)
+        attempt = _Attempt(task, end := loop.time() + self._total)
         if on_delta := request.on_delta:
-            attempt.deadline, shown = min(end, loop.time() + self.idle), False
+            attempt.deadline, shown = min(end, loop.time() + self._idle), False
 
             def alive(delta: Delta) -> None:
                 """An empty delta only says that the model is at work, on reasoning or on a call."""
                 nonlocal shown
                 if not attempt.expired:
-                    attempt.deadline = min(end, loop.time() + self.idle)
+                    attempt.deadline = min(end, loop.time() + self._idle)
                 if delta.text or (delta.drop and shown):
                     shown = not delta.drop
                     on_delta(delta)
@@ -88,10 +92,9 @@ class Timeout(Middleware):
             alarm.attempts.discard(attempt)
             if attempt.expired:
                 task.uncancel()
-        whole = attempt.deadline == end
-        what, limit = ("took more than", "seconds") if whole else ("sent nothing for", "idle")
-        raise ModelError(
-            f"{request.model.name} {what} {getattr(self, limit):g} s."
-            f" If it is only slow, raise Timeout({limit}=...).",
-            "transient",
-        )
+        if attempt.deadline == end:
+            what, option = f"took more than {self._total:g} s", "total"
+        else:
+            what, option = f"sent nothing for {self._idle:g} s", "idle"
+        fix = f"If it is only slow, raise Timeout({option}=...)."
+        raise ModelError(f"{request.model.name} {what}. {fix}", "transient")

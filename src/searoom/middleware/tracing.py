@@ -57,7 +57,7 @@ class Tracing(Middleware):
         self._tracer = self._trace.get_tracer(
             "searoom", tracer_provider=provider, schema_url="https://opentelemetry.io/schemas/1.41.0"
         )
-        self._key, self.content = (Tracing, provider), content
+        self._key, self._content = (Tracing, provider), content
 
     async def wrap_step(self, run: RunHandle, context: Context, proceed: NextStep) -> Decision:
         self._run_span(run)
@@ -77,7 +77,7 @@ class Tracing(Middleware):
             "searoom.role": request.role,
         }
         with self._operation(run, "chat", attributes["gen_ai.request.model"], attributes) as span:
-            if self.content and span.is_recording():
+            if self._content and span.is_recording():
                 tools = [
                     {
                         "type": "function",
@@ -140,9 +140,9 @@ class Tracing(Middleware):
             case ev.Decided(decision):
                 about = {"kind": type(decision).__name__.lower(), "by": decision.by}
             case ev.Requested(request):
-                about = {"kind": request.kind, "id": request.id, "text": self.content and request.text}
+                about = {"kind": request.kind, "id": request.id, "text": self._content and request.text}
             case ev.Remarked(topic, text):
-                about = {"topic": topic, "text": self.content and scrub(text)}
+                about = {"topic": topic, "text": self._content and scrub(text)}
             case ev.Stopped(status, output, error):
                 span.set_attribute("searoom.status", status)
                 if status == "done":
@@ -223,10 +223,10 @@ class Tracing(Middleware):
 
     def _fail(self, span: Span, kind: str, text: str) -> None:
         span.set_attribute("error.type", kind)
-        span.set_status(self._trace.StatusCode.ERROR, scrub(text) if self.content and text else None)
+        span.set_status(self._trace.StatusCode.ERROR, scrub(text) if self._content and text else None)
 
     def _show(self, span: Span, name: str, value: Any) -> None:
-        if self.content and span.is_recording() and value != []:
+        if self._content and span.is_recording() and value != []:
             span.set_attribute(name, scrub(as_text(value)))
 
 

@@ -16,11 +16,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True)
 class Price:
-    """US dollars for a million tokens. `cached` is for input read from a cache; the default is `input`."""
+    """What a model costs, in US dollars for a million tokens."""
 
     input: float
+    """The price of tokens that it reads."""
     output: float
+    """The price of tokens that it writes."""
     cached: float | None = None
+    """The price of input that is read from a cache. The default is `input`."""
 
     def __post_init__(self) -> None:
         for rate in astuple(self)[: 2 if self.cached is None else 3]:

@@ -21,7 +21,6 @@ class Options(TypedDict, total=False):
     api_key: str
     headers: Mapping[str, str]
     settings: Mapping[str, Json]
-    """For every request. A request's own settings win."""
     price: Price
     window: int
 
@@ -74,7 +73,17 @@ SWITCH = "SEAROOM_FORBID_MODELS"
 
 
 def resolve(model: Any, **options: Unpack[Options]) -> Model:
-    """The model for a `"prefix:name"`, a Pydantic AI model, or a `Model`. Variables are read now."""
+    """The model that a name stands for, with options of its own. Variables are read now.
+
+    Args:
+        model: A `"prefix:name"`, a Pydantic AI model, or a `Model`.
+        base_url: The server's address, in place of the prefix's variable.
+        api_key: The key, in place of the prefix's variable.
+        headers: Added to each request.
+        settings: For every request. A request's own settings win.
+        price: In place of the listed price.
+        window: How many tokens fit in a request, in place of the listed number.
+    """
     for name in options.keys() - Options.__annotations__.keys():
         raise UsageError(f'A model has no option "{name}".{suggest(name, Options.__annotations__)}')
     if isinstance(model, str):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import Literal
 
 from searoom.core.values import Args, Json, as_text
@@ -9,6 +10,7 @@ from searoom.core.values import Args, Json, as_text
 Dialect = Literal["standard", "grammar", "gemini"]
 """`grammar` is for servers that compile a schema into a grammar, such as llama.cpp and Ollama."""
 
+TEXT = {"type": "string"}
 _MAPS = ("properties", "patternProperties", "dependentSchemas")
 _LISTS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _SINGLES = ("items", "additionalProperties", "propertyNames", "contains", "not", "if", "then", "else")
@@ -33,6 +35,15 @@ _STRICT = frozenset(
 )
 _MOST_EXPANSIONS = 500
 """References that refer to others twice over double at each level."""
+
+
+def closed(**fields: Json) -> Args:
+    """An object with all of these fields and no other."""
+    return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
+
+
+def one_of(choices: Iterable[str]) -> Args:
+    return {"type": "string", "enum": list(choices)}
 
 
 def adapt(schema: Args, dialect: Dialect = "standard") -> Args:
@@ -92,18 +103,17 @@ def strict(schema: Args) -> Args | None:
             or node.keys() & {"allOf", "prefixItems"}
         ):
             raise ValueError
-        closed = _in_words(node, [key for key in node if key not in _STRICT])
+        shut = _in_words(node, [key for key in node if key not in _STRICT])
         if "object" in node.get("type", ""):
             if node.get("additionalProperties") or not node.get("properties"):
                 raise ValueError
             # A field with a default is asked for all the same: whatever comes back is valid.
-            fields = {name: close(each) for name, each in node["properties"].items()}
-            closed |= {"properties": fields, "required": list(fields), "additionalProperties": False}
+            shut |= closed(**{name: close(each) for name, each in node["properties"].items()})
         if "items" in node:
-            closed["items"] = close(node["items"])
+            shut["items"] = close(node["items"])
         if "anyOf" in node:
-            closed["anyOf"] = [close(each) for each in node["anyOf"]]
-        return closed
+            shut["anyOf"] = [close(each) for each in node["anyOf"]]
+        return shut
 
     try:
         return close(schema) if schema.get("type") == "object" else None

@@ -184,12 +184,6 @@ def grounded(
     )
 
 
-def counted(**limits: Any) -> None:
-    for name, limit in limits.items():
-        if not isinstance(limit, int) or limit < 1:
-            raise UsageError(f"{name}={limit!r}: give a whole number from 1 up.")
-
-
 def tools_of(*planners: Any) -> list[Any]:
     """Check that these are planners, and list the tools that they bring."""
     for planner in planners:

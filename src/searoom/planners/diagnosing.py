@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +12,9 @@ from searoom.core.messages import Call
 from searoom.core.offload import resolved
 from searoom.core.state import Step
 from searoom.core.values import Json, as_text, shorten
-from searoom.planners.guiding import FromModel, unfenced
+from searoom.models.replies import json_field
+from searoom.models.schemas import closed, one_of
+from searoom.planners.guiding import FromModel
 from searoom.search import Belief, Drop, Probe
 
 NAME = "diagnose"
@@ -22,10 +23,16 @@ PROMPT = f'Say which outcome the observation shows. If it does not clearly show 
 
 
 class DiagnosisPlanner:
-    """Each probe is made at most once. One that fails, or whose result is unclear, changes no belief.
+    """Makes the probe that tells most for its cost, until one hypothesis wins.
 
-    A result that spells an outcome is that outcome. Any other is put to `read`: a function of the probe and
-    the result, or `FromModel()`. `answer` gets the hypothesis and the context, and may return a decision.
+    Each probe is made at most once. One that fails, or whose result is unclear, changes no belief.
+
+    Args:
+        hypotheses: A `Belief`, or what one is made from.
+        probes: The questions and calls to choose from.
+        confidence: The probability at which a hypothesis wins.
+        read: For a result that spells no outcome: a function of the probe and the result, or `FromModel()`.
+        answer: A function of the hypothesis and the context that gives the output, or a decision.
     """
 
     def __init__(
@@ -37,17 +44,17 @@ class DiagnosisPlanner:
         read: FromModel | Callable[[Probe, Json], Any] | None = None,
         answer: Callable[[str, Context], Any] | None = None,
     ) -> None:
-        self.prior = hypotheses if isinstance(hypotheses, Belief) else Belief(hypotheses)
-        self.probes = {probe.name: probe for probe in probes}
-        self.confidence, self.read, self.answer = confidence, read, answer
-        if len(self.probes) < len(probes):
+        self._prior = hypotheses if isinstance(hypotheses, Belief) else Belief(hypotheses)
+        self._probes = {probe.name: probe for probe in probes}
+        self._confidence, self._read, self._answer = confidence, read, answer
+        if len(self._probes) < len(probes):
             raise UsageError("Two probes have the same name. Give each its own.")
         if not (isinstance(confidence, int | float) and 0 < confidence <= 1):
             raise UsageError(f"confidence is a probability above 0 and up to 1, not {confidence!r}.")
-        self.prior.rank(probes)  # refuses a probe that names an unknown hypothesis
+        self._prior.rank(probes)  # refuses a probe that names an unknown hypothesis
 
     async def plan(self, context: Context) -> Decision:
-        belief, left, evidence = self.prior, dict(self.probes), []
+        belief, left, evidence = self._prior, dict(self._probes), []
         for step in context.steps:
             if probe := left.pop(step.decision.notes.get(NAME, {}).get("probe"), None):
                 outcome = await self._outcome(context, probe, step)
@@ -59,8 +66,8 @@ class DiagnosisPlanner:
         leaders = sorted(belief.probabilities.items(), key=lambda each: -each[1])[:5]
         evidence.append(standing := "Belief: " + ", ".join(f"{name} {p:.0%}" for name, p in leaders) + ".")
         best, chance = belief.best
-        if chance >= self.confidence - 1e-9:
-            output = await resolved(self.answer(best, context)) if self.answer else best
+        if chance >= self._confidence - 1e-9:
+            output = await resolved(self._answer(best, context)) if self._answer else best
             return output if isinstance(output, Decision) else Answer(output, by=NAME, evidence=evidence)
         ranked = belief.rank(p for p in left.values() if not (p.tool and context.forbidden(p.tool)))
         if not ranked:
@@ -82,7 +89,7 @@ class DiagnosisPlanner:
             return None
         if outcome := _spelt(probe, seen):
             return outcome
-        if isinstance(read := self.read, FromModel):
+        if isinstance(read := self._read, FromModel):
             return _spelt(probe, await _classified(context, read, probe, seen, f"{NAME}/{step.number}"))
         if read is None:
             return None
@@ -103,19 +110,12 @@ async def _classified(context: Context, source: FromModel, probe: Probe, seen: J
         role="classifier",
         model=source.model,
         system=source.prompt or PROMPT,
-        schema={
-            "type": "object",
-            "properties": {"outcome": {"type": "string", "enum": choices}},
-            "required": ["outcome"],
-            "additionalProperties": False,
-        },
+        schema=closed(outcome=one_of(choices)),
         settings=source.settings,
         key=key,
     )
-    try:
-        return json.loads(unfenced(reply.text))["outcome"]
-    except (ValueError, TypeError, KeyError, RecursionError):
-        return reply.text
+    outcome = json_field(reply.text, "outcome")
+    return reply.text if outcome is None else outcome
 
 
 def _give_up(context: Context, reason: str, evidence: list[str]) -> Decision:

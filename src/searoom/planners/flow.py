@@ -94,7 +94,10 @@ class _Parallel:
 
 
 class Flow:
-    """A workflow's way to tools, models, agents and the user. Each result is journaled."""
+    """A workflow's way to tools, models, agents and the user. Each result is journaled.
+
+    Made by `WorkflowPlanner`.
+    """
 
     message: str
     """The message that started the run."""

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from searoom.core.checks import counted
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
 from searoom.core.errors import UsageError
@@ -13,7 +14,7 @@ from searoom.core.messages import Call
 from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.values import Args, digest
-from searoom.planners.consulting import Consultant, Unusable, answer_shape, counted, paragraphs
+from searoom.planners.consulting import Consultant, Unusable, answer_shape, paragraphs
 
 NAME = "goal"
 NOTES_SHOWN = 30
@@ -38,12 +39,14 @@ class Move:
 
 
 class GoalPlanner:
-    """The model never decides that it is done.
+    """Pursues a goal with a plan, self-criticism and notes, until a verifier accepts the answer.
 
     Args:
         verify: A sync or async function of the answer's text and the context. It returns `True` to accept
             it, and otherwise what is wrong, or `False`. It may read the world, as its verdict is recorded.
         attempts: How many answers it may turn down before the run fails.
+        model: The default is the agent's.
+        prompt: What the model is told, beside the agent's instructions.
     """
 
     def __init__(
@@ -57,7 +60,7 @@ class GoalPlanner:
         if not callable(verify):
             raise UsageError("GoalPlanner needs a verifier: a function of the answer and the context.")
         counted(attempts=attempts)
-        self.verify, self.attempts, self.model, self.prompt = verify, attempts, model, prompt
+        self._verify, self._attempts, self._model, self._prompt = verify, attempts, model, prompt
 
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
@@ -68,7 +71,7 @@ class GoalPlanner:
             "Your notes": kept[-NOTES_SHOWN:],
             "Your last criticism": notes.get("criticism"),
         }
-        planner = Consultant("planner", paragraphs(self.prompt, answer_shape(context)), self.model)
+        planner = Consultant("planner", paragraphs(self._prompt, answer_shape(context)), self._model)
         try:
             advice = await planner.ask(context, Move, facts, _incomplete)
         except Unusable as error:
@@ -94,12 +97,12 @@ class GoalPlanner:
             evidence.append("The verifier accepted it.")
             return Answer(move.text, **grounds)
         changes["refused"] = refused = notes.get("refused", 0) + 1
-        if refused >= self.attempts:
+        if refused >= self._attempts:
             return NoPlan(f"The verifier turned down {refused} answers. The last: {objection}", **grounds)
         return Answer(move.text, f"The verifier turned this down: {objection}", **grounds)
 
     async def _objection(self, answer: str, context: Context) -> str:
-        verdict = await resolved(self.verify(answer, context))
+        verdict = await resolved(self._verify(answer, context))
         if verdict is True:
             return ""
         return verdict if verdict and isinstance(verdict, str) else "The goal is not met yet."

@@ -7,7 +7,6 @@ reads the recorded replies and pays for nothing twice.
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from functools import cache
 from itertools import islice
@@ -22,6 +21,7 @@ from searoom.core.messages import Call, Message
 from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.values import Args, Json, as_text, canonical, digest, jsonable
+from searoom.models.replies import unfenced
 from searoom.planners.consulting import paragraphs, tool_list
 from searoom.search import Drop, Problem
 
@@ -36,19 +36,21 @@ PROMPTS = {
     "planner": "List all the actions, in order, that lead from this state to the goal.",
 }
 MAX_LISTED = 100
-_FENCE = re.compile(r"\s*```\w*\n(.*)```\s*", re.DOTALL)
 
 
 @dataclasses.dataclass(frozen=True)
 class FromModel:
-    """Stands for a function of a `Problem`, which `SearchPlanner` then asks of a model."""
+    """Stands for a function that `SearchPlanner` or `DiagnosisPlanner` asks of a model."""
 
     model: Model | str | None = None
-    """The agent's, by default."""
+    """The model to ask. The default is the agent's."""
     prompt: str = ""
+    """What it is asked. The default suits the function that this stands for."""
     settings: Mapping[str, Json] | None = None
+    """Such as `max_tokens` and `temperature`."""
 
     def __call__(self, *args: Any) -> NoReturn:
+        """Internal. It lets this pass for a function, until a planner puts a real one in its place."""
         raise UsageError("FromModel works only in a SearchPlanner. Elsewhere, pass an async function.")
 
 
@@ -96,10 +98,6 @@ def plain(thing: Any) -> Json:
     if hasattr(thing, "__dict__") and repr(thing) == object.__repr__(thing):
         return plain(vars(thing))
     return jsonable(thing)
-
-
-def unfenced(text: str) -> str:
-    return fenced[1] if (fenced := _FENCE.fullmatch(text)) else text
 
 
 class Guide:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from inspect import getdoc, signature
 from typing import Any
 
+from searoom.core.checks import counted
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Decision, NoPlan
 from searoom.core.errors import ToolError, UsageError, suggest
@@ -21,14 +22,13 @@ from searoom.core.offload import resolved
 from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text, jsonable, shorten
 from searoom.middleware.loops import show
-from searoom.planners.consulting import ATTEMPTS, Consultant, Unusable, counted, grounded, misfit, worked
+from searoom.planners.consulting import ATTEMPTS, Consultant, Unusable, grounded, misfit, worked
 
 NAME = "hierarchy"
 DEEPEST = 50
 PROMPT = """\
 Break the task into subtasks, in order. Each is a tool or a known task, with its arguments.
 Each one's preconditions must hold in the state that those before it leave."""
-Method = Callable[..., Sequence[Call] | None]
 
 
 @dataclass
@@ -43,7 +43,9 @@ class Decomposition:
 
 
 class HierarchicalPlanner:
-    """A task is a `Call`: of a tool, of a name in `methods`, or of any other name, for the model to break up.
+    """Breaks a task down into calls, by written methods first and by a model where there is none.
+
+    A task is a `Call`: of a tool, of a name in `methods`, or of any other name, for the model to break up.
 
     Args:
         task: The top task, or a function of the context that returns it, or a decision to make first.
@@ -56,13 +58,15 @@ class HierarchicalPlanner:
         answer: A function of the context that gives the output. The default is the last call's result.
         expansions: How many tasks one search for a plan may look at.
         consultations: How many decompositions it may ask of the model.
+        model: The default is the agent's.
+        prompt: What the model is told, beside the agent's instructions.
     """
 
     def __init__(
         self,
         task: Call | Callable[[Context], Any] | None = None,
         *,
-        methods: Mapping[str, Sequence[Method]] | None = None,
+        methods: Mapping[str, Sequence[Callable[..., Sequence[Call] | None]]] | None = None,
         operators: Mapping[str, Callable[..., Json]] | None = None,
         state: Json | Callable[[Context], Any] = None,
         answer: Callable[[Context], Any] | None = None,
@@ -72,23 +76,23 @@ class HierarchicalPlanner:
         prompt: str = PROMPT,
     ) -> None:
         counted(expansions=expansions, consultations=consultations)
-        self.task, self.methods, self.operators = task, methods or {}, operators or {}
-        for name, given in self.methods.items():
+        self._task, self._methods, self._operators = task, methods or {}, operators or {}
+        for name, given in self._methods.items():
             if not isinstance(given, Sequence) or not all(map(callable, given)):
                 raise UsageError(f'The methods of "{name}" must be a list of functions.')
         if not (task is None or isinstance(task, Call) or callable(task)):
             raise UsageError(
                 f'{task!r:.100} is not a task. Pass one such as Call("travel", {{"to": "Rome"}}).'
             )
-        self.state: Any = {} if state is None else state
-        self.answer = answer
-        self.expansions, self.consultations = expansions, consultations
-        self.decomposer = Consultant("decomposer", prompt, model)
+        self._start: Any = {} if state is None else state
+        self._answer = answer
+        self._expansions, self._consultations = expansions, consultations
+        self._decomposer = Consultant("decomposer", prompt, model)
 
     async def plan(self, context: Context) -> Decision:
         # An entry of the plan is a task with those that it is `under`, the top one first.
         if (notes := context.notes.get(NAME)) is None:
-            task = await resolved(self.task(context)) if callable(self.task) else self.task
+            task = await resolved(self._task(context)) if callable(self._task) else self._task
             if isinstance(task, Decision):
                 return task
             return await self._seek(context, [[_entry(task or Call(context.goal), [])]], [])
@@ -97,9 +101,9 @@ class HierarchicalPlanner:
             if not worked(made[0]):
                 return await self._repair(context, plan[place:], f"failed: {as_text(made[0].result)}")
             place += 1
-        if place < len(plan) and callable(self.state):
+        if place < len(plan) and callable(self._start):
             try:
-                self.after(await self._state(context), _call(plan[place]))
+                self._after(await self._state(context), _call(plan[place]))
             except ToolError as error:
                 return await self._repair(context, plan[place:], f"can no longer run: {error}")
         return await self._go(context, plan, place, {}, [])
@@ -110,11 +114,11 @@ class HierarchicalPlanner:
         notes = {NAME: changes | {"at": place, "step": len(context.steps)}}
         if place == len(plan):
             results = [record.result for record, _ in _made(context) if worked(record)] or ["Nothing to do."]
-            output = await resolved(self.answer(context)) if self.answer else results[-1]
+            output = await resolved(self._answer(context)) if self._answer else results[-1]
             decision = output if isinstance(output, Decision) else Answer(output)
             return grounded(decision, *evidence, by=NAME, notes=notes)
         under = plan[place]["under"]
-        methods = self.methods.get(under[-1]["name"], ()) if under else ()
+        methods = self._methods.get(under[-1]["name"], ()) if under else ()
         return Act(
             [_call(plan[place])],
             by=under[-1]["by"] if under else NAME,
@@ -142,21 +146,21 @@ class HierarchicalPlanner:
         return NoPlan(" ".join([verdict, *evidence, *search.faults[-3:]]), by=NAME)
 
     async def _state(self, context: Context) -> Json:
-        if callable(self.state):
-            return await context.recall(f"{NAME}/{len(context.steps)}", lambda: self.state(context))
-        state = self.state
+        if callable(self._start):
+            return await context.recall(f"{NAME}/{len(context.steps)}", lambda: self._start(context))
+        state = self._start
         for record, _ in _made(context):
             if worked(record):
                 # As an approver may have edited them, but without the defaults that validation filled in.
                 args = {name: record.args.get(name, value) for name, value in record.call.args.items()}
-                state = self.after(state, Call(record.tool, args))
+                state = self._after(state, Call(record.tool, args))
         return state
 
-    def after(self, state: Json, call: Call) -> Json:
+    def _after(self, state: Json, call: Call) -> Json:
         """The state that a call leaves. Raises `ToolError` if its precondition does not hold."""
-        if call.tool not in self.operators:
+        if call.tool not in self._operators:
             return state
-        state = self.operators[call.tool](deepcopy(state), **call.args)
+        state = self._operators[call.tool](deepcopy(state), **call.args)
         if state is None or state is False:
             raise ToolError("Its precondition does not hold.")
         return state
@@ -185,11 +189,11 @@ class _Search:
             state, agenda, plan, done, tried = stack.pop()
             if not agenda:
                 return plan
-            if (expansions := self.expansions + 1) > self.planner.expansions:
+            if (expansions := self.expansions + 1) > self.planner._expansions:
                 self.spent = True
                 break
             self.expansions, (entry, *rest) = expansions, agenda
-            task, methods = _call(entry), self.planner.methods.get(entry["name"])
+            task, methods = _call(entry), self.planner._methods.get(entry["name"])
             try:
                 if methods is None and (task.tool in self.tools or self.context.forbidden(task.tool)):
                     if task in done:
@@ -197,7 +201,7 @@ class _Search:
                         continue
                     if fault := "It was tried, and failed." if task in failed else misfit(self.context, task):
                         raise ToolError(fault)
-                    stack.append((self.planner.after(state, task), rest, [*plan, entry], done, 0))
+                    stack.append((self.planner._after(state, task), rest, [*plan, entry], done, 0))
                 elif tried < (ATTEMPTS if methods is None else len(methods)):
                     stack.append((state, agenda, plan, done, tried + 1))
                     subtasks, by = await self._decompose(state, entry, methods and methods[tried])
@@ -233,11 +237,11 @@ class _Search:
         return subtasks, f"method:{name}"
 
     async def _consult(self, state: Json, task: Call) -> tuple[Sequence[Call], str]:
-        if self.consultations >= self.planner.consultations:
+        if self.consultations >= self.planner._consultations:
             self.spent = True
             raise ToolError("The model has been asked as often as it may be.")
         self.consultations += 1
-        methods = self.planner.methods
+        methods = self.planner._methods
         known = [*self.tools, *methods]
 
         def unknown(reply: Decomposition) -> str | None:
@@ -250,18 +254,18 @@ class _Search:
             "Task": show(task) if task.args else task.tool,
             "State": state,
             "Known tasks": [_described(name, each[0]) for name, each in methods.items() if each],
-            "Preconditions": {name: getdoc(op) for name, op in self.planner.operators.items() if getdoc(op)},
+            "Preconditions": {name: getdoc(op) for name, op in self.planner._operators.items() if getdoc(op)},
             "Did not work": self.faults[-5:],
         }
         try:
-            advice = await self.planner.decomposer.ask(self.context, Decomposition, facts, unknown)
+            advice = await self.planner._decomposer.ask(self.context, Decomposition, facts, unknown)
         except Unusable as error:
             raise ToolError(str(error)) from None
         self.faults += advice.evidence
         return [Call(each.name, each.args) for each in advice.value.subtasks], advice.by
 
 
-def _described(name: str, method: Method) -> str:
+def _described(name: str, method: Callable[..., Any]) -> str:
     return f"{name}({', '.join(list(signature(method).parameters)[1:])}) {getdoc(method) or ''}".strip()
 
 

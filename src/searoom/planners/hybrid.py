@@ -11,7 +11,7 @@ from searoom.planners.consulting import tools_of
 
 
 class HybridPlanner:
-    """Asks each planner in turn until one has a plan: `HybridPlanner(rules, ModelPlanner())`."""
+    """Asks each of `planners` in turn until one has a plan: `HybridPlanner(rules, ModelPlanner())`."""
 
     def __init__(self, *planners: Planner) -> None:
         if not planners:
@@ -19,6 +19,7 @@ class HybridPlanner:
                 "HybridPlanner needs planners to try, such as HybridPlanner(rules, ModelPlanner())."
             )
         self.planners = planners
+        """Those that it asks, in order."""
         self.tools = tools_of(*planners)
 
     async def plan(self, context: Context) -> Decision:

@@ -12,6 +12,7 @@ from searoom.core.errors import UsageError, suggest
 from searoom.core.messages import Call
 from searoom.core.model import Model, ModelReply, ToolSpec
 from searoom.core.values import Json, shorten
+from searoom.models import resolve
 from searoom.planners import model_schema
 
 PROMPTS = {
@@ -24,7 +25,12 @@ PROMPTS = {
     "empty": "Your reply was empty. Call a tool, or answer.",
     "unreadable": "That is not one of the JSON objects that you may reply with. Try again.",
 }
-Example = tuple[str, Call | Ask | Answer | Escalate]
+
+
+def reworded(defaults: Mapping[str, str], given: Mapping[str, str] | None) -> dict[str, str]:
+    for name in (given or {}).keys() - defaults.keys():
+        raise UsageError(f'This planner has no prompt "{name}".{suggest(name, defaults)}')
+    return {**defaults, **(given or {})}
 
 
 class ModelPlanner:
@@ -47,7 +53,7 @@ class ModelPlanner:
         mode: Literal["tools", "schema"] = "tools",
         ask: bool | None = None,
         escalate: bool | None = None,
-        examples: Sequence[Example] = (),
+        examples: Sequence[tuple[str, Call | Ask | Answer | Escalate]] = (),
         settings: Mapping[str, Json] | None = None,
         prompts: Mapping[str, str] | None = None,
     ) -> None:
@@ -57,14 +63,11 @@ class ModelPlanner:
             raise UsageError(
                 'examples= needs mode="schema". With native calls, put them in the instructions.'
             )
-        for name in (prompts or {}).keys() - PROMPTS.keys():
-            raise UsageError(f'ModelPlanner has no prompt "{name}".{suggest(name, PROMPTS)}')
         if model is not None and not isinstance(model, str):
-            from searoom.models import resolve
-
             model = resolve(model)
-        self.model, self.mode, self.settings = model, mode, dict(settings or {})
-        self.prompts = PROMPTS | dict(prompts or {})
+        self._model, self._mode, self._settings = model, mode, dict(settings or {})
+        self.prompts = reworded(PROMPTS, prompts)
+        """The texts that it sends, by name."""
         wanted = {"ask": ask, "escalate": escalate}
         self._exits = tuple(kind for kind, on in wanted.items() if (mode == "schema" if on is None else on))
         self._examples = model_schema.examples(examples)
@@ -75,15 +78,15 @@ class ModelPlanner:
         menu = self._last
         if menu.tools is not context.tools:
             menu = self._last = self._menu(context.tools)
-        if self.mode == "schema":
+        if self._mode == "schema":
             return await self._plan_by_schema(context, menu)
         reply = await context.generate(
             context.messages,
-            model=self.model,
+            model=self._model,
             system=context.instructions,
             tools=menu.offered,
             schema=context.output_schema,
-            settings=self.settings,
+            settings=self._settings,
             stream=True,
         )
         if reply.calls and reply.finish == "stop":
@@ -107,10 +110,10 @@ class ModelPlanner:
         guide = model_schema.guide(tools, self._exits, output, self.prompts)
         reply = await context.generate(
             model_schema.plain_history(context.messages),
-            model=self.model,
+            model=self._model,
             system="\n\n".join(filter(None, (context.instructions, guide, self._examples))),
             schema=model_schema.decision_schema(tools, self._exits, output),
-            settings=self.settings,
+            settings=self._settings,
         )
         if reply.calls or reply.finish != "stop" or not reply.text.strip():
             decision = self._read(context, reply, menu)

@@ -12,18 +12,15 @@ from searoom.core.messages import Call, Message
 from searoom.core.model import ToolSpec
 from searoom.core.values import Args, Json, as_text
 from searoom.models import schemas
+from searoom.models.schemas import TEXT, closed
 
 Choice = Call | Ask | Answer | Escalate
-_TEXT = {"type": "string"}
 
 
 def decision_schema(tools: Sequence[ToolSpec], exits: Sequence[str], output: Args | None) -> Args:
-    def only(**fields: Json) -> Args:
-        return {"type": "object", "properties": fields, "required": [*fields], "additionalProperties": False}
-
-    calls = [only(call={"enum": [tool.name]}, args=schemas.parameters(tool.parameters)) for tool in tools]
-    answer = only(answer=schemas.adapt(output) if output else _TEXT)
-    return {"anyOf": [*calls, answer, *(only(**{kind: _TEXT}) for kind in exits)]}
+    calls = [closed(call={"enum": [tool.name]}, args=schemas.parameters(tool.parameters)) for tool in tools]
+    answer = closed(answer=schemas.adapt(output) if output else TEXT)
+    return {"anyOf": [*calls, answer, *(closed(**{kind: TEXT}) for kind in exits)]}
 
 
 def guide(

@@ -22,10 +22,13 @@ class PlanStep:
     """One call in a plan."""
 
     id: str
+    """What other steps call this one."""
     tool: str
+    """The name of the tool to call."""
     args: dict[str, Any] = field(default_factory=dict)
-    """A value such as `"$order.total"` stands for a field of the result of the step `order`."""
+    """The arguments, where `"$order.total"` stands for a field of the result of the step `order`."""
     after: list[str] = field(default_factory=list)
+    """The ids of the steps that must come first."""
     expect: dict[str, Any] | str | bool | int | float | None = None
     """What the result must be. An object need only have these fields, and `None` takes any success."""
 
@@ -37,16 +40,19 @@ class Revision:
     steps: list[PlanStep] = field(default_factory=list)
     """New steps, and those that replace the step with the same id."""
     drop: list[str] = field(default_factory=list)
+    """The ids of steps to take out."""
     question: str = ""
+    """With no steps, what to ask the user."""
     answer: str = ""
+    """With no steps, the run's answer."""
 
 
 @dataclass(frozen=True)
 class Situation:
-    """How a plan stands, by step id."""
+    """How a plan stands, by step id. Made by `RevisingPlanner`."""
 
     results: Mapping[str, Json]
-    """Of the steps that are done."""
+    """The results of the steps that are done."""
     broken: Mapping[str, str]
     """What went wrong with each step that must be replaced or dropped."""
     todo: Mapping[str, PlanStep]
@@ -54,10 +60,11 @@ class Situation:
     written: Mapping[str, Json]
     """The results of the broken steps that are writes which did happen, but not as expected."""
 
-    def repeats(self, step: PlanStep) -> bool:
-        """Whether the step is one of those writes again, with only its expectation open to change."""
-        old = self.todo.get(step.id) if step.id in self.written else None
-        return old is not None and (old.tool, old.args) == (step.tool, step.args)
+
+def repeats(situation: Situation, step: PlanStep) -> bool:
+    """Whether the step is a write that did happen, again, with only its expectation open to change."""
+    old = situation.todo.get(step.id) if step.id in situation.written else None
+    return old is not None and (old.tool, old.args) == (step.tool, step.args)
 
 
 def references(value: Json, ids: Collection[str]) -> Iterator[str]:
@@ -124,7 +131,7 @@ def flaw(context: Context, situation: Situation, revision: Revision, denied: Seq
         if step.id in given:
             return f'Two steps have the id "{step.id}".'
         given.add(step.id)
-        if situation.repeats(step) and surprise(step, situation.written[step.id]):
+        if repeats(situation, step) and surprise(step, situation.written[step.id]):
             return (
                 f'The step "{step.id}" has had its effect. To accept its result, make `expect` fit that.'
                 " Only if it must happen a second time, give it a new id."

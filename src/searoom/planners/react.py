@@ -41,10 +41,13 @@ _NEXT = _label("thought|action|observation|ask user|final answer")
 
 
 class ReActPlanner:
-    """The first move in a reply counts, so an observation that the model makes up is never believed.
+    """Has a model write its thoughts and actions as plain text, so that it needs no tool calling.
+
+    The first move in a reply counts, so an observation that the model makes up is never believed.
 
     Args:
         model: The agent's, by default.
+        prompt: Tells it the form of a reply.
         settings: For the model. The default stops it at "Observation:"; pass `{}` if it takes no `stop`.
     """
 
@@ -55,13 +58,13 @@ class ReActPlanner:
         prompt: str = PROMPT,
         settings: Mapping[str, Json] | None = None,
     ) -> None:
-        self.model, self.prompt = model, prompt
-        self.settings = {"stop": ["\nObservation:"]} if settings is None else settings
+        self._model, self._prompt = model, prompt
+        self._settings = {"stop": ["\nObservation:"]} if settings is None else settings
 
     async def plan(self, context: Context) -> Decision:
-        system = paragraphs(context.instructions, tool_list(context), self.prompt, answer_shape(context))
+        system = paragraphs(context.instructions, tool_list(context), self._prompt, answer_shape(context))
         reply = await context.generate(
-            prose(context.messages), model=self.model, system=system, settings=self.settings
+            prose(context.messages), model=self._model, system=system, settings=self._settings
         )
         text, by = reply.text, f"model:{reply.model}"
         move, invented = _MOVE.search(text), _INVENTED.search(text)

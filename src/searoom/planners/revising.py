@@ -7,6 +7,7 @@ from dataclasses import asdict
 from itertools import takewhile
 from typing import Any
 
+from searoom.core.checks import counted
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
 from searoom.core.errors import UsageError
@@ -15,7 +16,7 @@ from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.values import Args, Json, as_text, jsonable, shorten
 from searoom.planners import plans
-from searoom.planners.consulting import Consultant, Unusable, answer_shape, counted, heard, paragraphs, worked
+from searoom.planners.consulting import Consultant, Unusable, answer_shape, heard, paragraphs, worked
 from searoom.planners.plans import PlanStep, Revision, Situation
 
 NAME = "revising"
@@ -31,7 +32,9 @@ Plan the tool calls that fulfil the user's request. They are made for you, and y
 
 
 class RevisingPlanner:
-    """Consults its proposer only at the start, when a step breaks, when a person speaks, and at the end.
+    """Acts on a typed plan, compares each result with what was expected, and repairs what broke.
+
+    It plans only at the start, when a step breaks, when a person speaks, and at the end.
 
     Args:
         propose: In place of the model, a function of the context and the `Situation` that returns a
@@ -39,6 +42,8 @@ class RevisingPlanner:
         compare: A function of a step and its result that says what is wrong with it, or returns `None`.
         horizon: Also look at the plan again after this many of its steps.
         repairs: How many times the plan may break before the run fails.
+        model: The default is the agent's.
+        prompt: What the model is told, beside the agent's instructions.
     """
 
     def __init__(
@@ -54,20 +59,20 @@ class RevisingPlanner:
         counted(repairs=repairs, horizon=1 if horizon is None else horizon)
         if propose is not None and not callable(propose):
             raise UsageError("RevisingPlanner's first argument is a function. Pass a model as model=.")
-        self.propose, self.compare, self.horizon, self.repairs = propose, compare, horizon, repairs
-        self.model, self.prompt = model, prompt
+        self._propose, self._compare, self._horizon, self._repairs = propose, compare, horizon, repairs
+        self._model, self._prompt = model, prompt
 
     async def plan(self, context: Context) -> Decision:
         board = _Board(context)
-        board.observe(self.compare)
+        board.observe(self._compare)
         notes, calls = board.notes, board.ready()
-        due = self.horizon is not None and len(board.done) - notes.get("reviewed", 0) >= self.horizon
+        due = self._horizon is not None and len(board.done) - notes.get("reviewed", 0) >= self._horizon
         by, evidence = notes.get("by", NAME), list[str]()
         while not calls or board.broken or due or notes.get("heard") != heard(context):
             evidence += [f"{name} broke: {why}" for name, why in board.broken.items()]
             board.set(repairs=notes.get("repairs", 0) + bool(board.broken))
-            if notes["repairs"] > self.repairs:
-                return NoPlan(f"The plan broke again after {self.repairs} repairs. {evidence[-1]}", by=NAME)
+            if notes["repairs"] > self._repairs:
+                return NoPlan(f"The plan broke again after {self._repairs} repairs. {evidence[-1]}", by=NAME)
             try:
                 revision, by = await self._revision(context, board, evidence)
             except Unusable as error:
@@ -100,19 +105,19 @@ class RevisingPlanner:
         def flaw(revision: Revision) -> str | None:
             return plans.flaw(context, situation, revision, denied)
 
-        if self.propose:
-            revision = await resolved(self.propose(context, situation))
+        if self._propose:
+            revision = await resolved(self._propose(context, situation))
             if not isinstance(revision, Revision):
                 raise UsageError(f"The plan's function returned {revision!r:.100}. Return a Revision.")
             if fault := flaw(revision):
                 raise Unusable(f"The plan is not usable. {fault}")
-            return revision, f"rule:{getattr(self.propose, '__name__', 'function')}"
+            return revision, f"rule:{getattr(self._propose, '__name__', 'function')}"
         facts = {
             "Done": list(situation.results),
             "Broken": situation.broken,
             "Still to do": [asdict(step) for step in situation.todo.values()],
         }
-        planner = Consultant("planner", paragraphs(self.prompt, answer_shape(context)), self.model)
+        planner = Consultant("planner", paragraphs(self._prompt, answer_shape(context)), self._model)
         advice = await planner.ask(context, Revision, facts, flaw)
         evidence += advice.evidence
         return advice.value, advice.by
@@ -177,7 +182,7 @@ class _Board:
         for name in list(self.broken):
             self._put("broken", name, None)
         for step in revision.steps:
-            if situation.repeats(step):
+            if plans.repeats(situation, step):
                 self._put("done", step.id, self.written[step.id])
             self._put("todo", step.id, None if step.id in self.done else PlanStep(**jsonable(asdict(step))))
         for name in list(self.written):

@@ -28,6 +28,7 @@ class Expert:
     """A module that the router can choose.
 
     Args:
+        name: What the router calls it.
         description: What it is for. The router's model chooses by this.
         module: A planner, or an agent to run as a child. The default asks the agent's model.
         tools: Its own. It also sees the agent's, but not those of other experts.
@@ -48,11 +49,13 @@ class Route:
 
 
 class RouterPlanner:
-    """When the chosen expert has no plan, the router chooses again among the others.
+    """Gives the run to one of several experts, and to another when that one has no plan.
 
     Args:
+        experts: Those to choose from.
         route: A function of the context that names an expert, or returns `None` to leave it to the model.
         model: The router's own, which can be a small one.
+        prompt: What that model is asked.
     """
 
     def __init__(
@@ -62,21 +65,21 @@ class RouterPlanner:
         model: Model | str | None = None,
         prompt: str = PROMPT,
     ) -> None:
-        self.experts = {each.name: each for each in experts if isinstance(each, Expert)}
-        if not experts or len(self.experts) < len(experts) or NONE in self.experts:
+        self._experts = {each.name: each for each in experts if isinstance(each, Expert)}
+        if not experts or len(self._experts) < len(experts) or NONE in self._experts:
             raise UsageError(f'RouterPlanner takes Experts, each with a name of its own other than "{NONE}".')
-        self.route, self.router = route, Consultant(NAME, prompt, model)
-        self.planners = {each.name: _planner(each) for each in experts}
+        self._route, self._router = route, Consultant(NAME, prompt, model)
+        self._planners = {each.name: _planner(each) for each in experts}
         # A plain function that two experts list must become one tool.
         made = {given: next(iter(flatten([given]))) for each in experts for given in each.tools}
         if not all(isinstance(each, Tool) for each in made.values()):
             raise UsageError("An expert's tools are functions or `@tool`s. For a toolset, give it an Agent.")
-        self.tools = [*made.values(), *tools_of(*self.planners.values())]
+        self.tools = [*made.values(), *tools_of(*self._planners.values())]
         names = {given: getattr(each, "name", "") for given, each in made.items()}
-        self.foreign = {each.name: {*names.values()} - {names[t] for t in each.tools} for each in experts}
+        self._foreign = {each.name: {*names.values()} - {names[t] for t in each.tools} for each in experts}
 
     async def plan(self, context: Context) -> Decision:
-        left, evidence = list(self.experts), list[str]()
+        left, evidence = list(self._experts), list[str]()
         kept = name = context.notes.get(NAME)
         while left:
             if name not in left and not (name := await self._choose(context, left, evidence)):
@@ -90,7 +93,7 @@ class RouterPlanner:
             left.remove(name)
             evidence.append(f"{name} had no plan: {decision.reason}")
         reason = " ".join(["No expert can handle this.", *evidence])
-        return NoPlan(reason, by=NAME, options=list(self.experts))
+        return NoPlan(reason, by=NAME, options=list(self._experts))
 
     async def _choose(self, context: Context, left: list[str], evidence: list[str]) -> str | None:
         def unknown(name: Any) -> str | None:
@@ -98,15 +101,15 @@ class RouterPlanner:
                 None if name in (*left, NONE) else f'There is no expert "{name}".{suggest(str(name), left)}'
             )
 
-        name: str | None = await resolved(self.route(context)) if self.route else None
-        if name is not None and name not in self.experts:
+        name: str | None = await resolved(self._route(context)) if self._route else None
+        if name is not None and name not in self._experts:
             raise UsageError(f"The router's function chose badly. {unknown(name) or 'Return None to pass.'}")
         if name is not None:
             evidence += [f"Routed to {name} by rule."] * (name in left)
             return name if name in left else None
-        experts = {each: self.experts[each].description for each in left}
+        experts = {each: self._experts[each].description for each in left}
         try:
-            advice = await self.router.ask(
+            advice = await self._router.ask(
                 replace(context, tools=()), Route, {"Experts": experts}, lambda route: unknown(route.expert)
             )
         except Unusable as error:
@@ -119,13 +122,13 @@ class RouterPlanner:
         return None if advice.value.expert == NONE else advice.value.expert
 
     async def _consult(self, context: Context, name: str) -> Decision:
-        foreign = self.foreign[name]
+        foreign = self._foreign[name]
         view = replace(
             context,
             tools=tuple(each for each in context.tools if each.name not in foreign),
-            instructions=paragraphs(context.instructions, self.experts[name].instructions),
+            instructions=paragraphs(context.instructions, self._experts[name].instructions),
         )
-        decision = await self.planners[name].plan(view)
+        decision = await self._planners[name].plan(view)
         if isinstance(decision, Act) and any(call.tool in foreign for call in decision.calls):
             calls = [
                 replace(call, error=f"{call.tool} belongs to another expert.")

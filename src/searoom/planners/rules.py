@@ -9,6 +9,7 @@ from string import Formatter
 from typing import Any
 
 from searoom.core import offload
+from searoom.core.checks import compiled
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
 from searoom.core.errors import UsageError, suggest
@@ -42,41 +43,36 @@ class When:
         ask: str | None = None,
         name: str | None = None,
     ) -> None:
-        try:
-            self.pattern = re.compile(pattern, re.IGNORECASE)
-        except re.error as error:
-            raise UsageError(
-                f"The rule's pattern {pattern!r} is not a regular expression: {error}."
-            ) from error
+        self._pattern = compiled(pattern, re.IGNORECASE)
         if (call is None and answer is None) == (ask is None):
             raise UsageError(f"The rule {pattern!r} needs call= or answer=, or else ask=.")
         if ask is not None and not isinstance(ask, str):
             raise UsageError(f"The rule {pattern!r} needs its question as text.")
-        _check_template(pattern, ask, [*self.pattern.groupindex])
-        _check_template(pattern, answer, [*self.pattern.groupindex, *(["result"] if call else [])])
-        self.tool = None if call is None else name_of(call)
-        self.answer, self.ask, self.name = answer, ask, name or self.tool or pattern
+        _check_template(pattern, ask, [*self._pattern.groupindex])
+        _check_template(pattern, answer, [*self._pattern.groupindex, *(["result"] if call else [])])
+        self._tool = None if call is None else name_of(call)
+        self._answer, self._ask, self._name = answer, ask, name or self._tool or pattern
 
-    def decide(self, context: Context, match: re.Match[str]) -> Decision | None:
+    def _decide(self, context: Context, match: re.Match[str]) -> Decision | None:
         groups = match.groupdict("")
         steps, result = context.since_message, None
-        if self.ask:
-            return None if steps else Ask(self.ask.format(**groups))
-        if self.tool and not steps:
+        if self._ask:
+            return None if steps else Ask(self._ask.format(**groups))
+        if self._tool and not steps:
             given = {name: value for name, value in match.groupdict().items() if value is not None}
-            return Act([Call(self.tool, given)])
+            return Act([Call(self._tool, given)])
         if steps:
-            if steps[-1].decision.by != f"rule:{self.name}" or not steps[-1].calls:
+            if steps[-1].decision.by != f"rule:{self._name}" or not steps[-1].calls:
                 return None
             if not worked(steps[-1].calls[0]):
-                return NoPlan(f"{self.tool} failed: {as_text(steps[-1].calls[0].result)}")
+                return NoPlan(f"{self._tool} failed: {as_text(steps[-1].calls[0].result)}")
             result = steps[-1].calls[0].result
-        if isinstance(self.answer, str):
+        if isinstance(self._answer, str):
             try:
-                return Answer(self.answer.format(**groups | {"result": result}))
+                return Answer(self._answer.format(**groups | {"result": result}))
             except (LookupError, AttributeError, TypeError, ValueError) as error:
-                return NoPlan(f"The result does not fit the answer {self.answer!r}: {error!r}")
-        return Answer(self.answer(result) if self.answer else result)
+                return NoPlan(f"The result does not fit the answer {self._answer!r}: {error!r}")
+        return Answer(self._answer(result) if self._answer else result)
 
 
 def _check_template(pattern: str, template: Any, known: list[str]) -> None:
@@ -92,9 +88,10 @@ def _check_template(pattern: str, template: Any, known: list[str]) -> None:
 
 
 class RulePlanner:
-    """Tries its functions in order, then its patterns. If no pattern matches, or several, it has no plan.
+    """Decides by `rules`, with no model: its functions in order, and then its patterns.
 
-    A function takes the `Context`, and returns a decision, a `Call`, or `None` to pass.
+    A function takes the `Context`, and returns a decision, a `Call`, or `None` to pass. If no pattern
+    matches, or several do, it has no plan.
     """
 
     def __init__(self, *rules: When | Callable[[Context], Any]) -> None:
@@ -103,34 +100,36 @@ class RulePlanner:
                 raise UsageError(
                     f"{rule!r:.100} is not a rule. Pass each When or function as its own argument."
                 )
-        self.patterns = [rule for rule in rules if isinstance(rule, When)]
-        self.functions = [
+        self._patterns = [rule for rule in rules if isinstance(rule, When)]
+        self._functions = [
             (getattr(rule, "__name__", type(rule).__name__), rule)
             for rule in rules
             if not isinstance(rule, When)
         ]
-        self.names = (*(name for name, _ in self.functions), *(rule.name for rule in self.patterns))
+        self._names = (*(name for name, _ in self._functions), *(rule._name for rule in self._patterns))
 
     async def plan(self, context: Context) -> Decision:
-        for name, function in self.functions:
+        for name, function in self._functions:
             decision = await offload.resolved(function(context))
             if decision is not None:
                 return self._signed(Act([decision]) if isinstance(decision, Call) else decision, name)
         if len(context.message) > MAX_MATCHED:
             return NoPlan("The message is too long for a rule to be sure of.", by="rules")
-        matches = [(rule, match) for rule in self.patterns if (match := rule.pattern.search(context.message))]
+        matches = [
+            (rule, match) for rule in self._patterns if (match := rule._pattern.search(context.message))
+        ]
         if len(matches) > 1:
-            return NoPlan(f"Several rules match: {', '.join(rule.name for rule, _ in matches)}.", by="rules")
+            return NoPlan(f"Several rules match: {', '.join(rule._name for rule, _ in matches)}.", by="rules")
         for rule, match in matches:
-            if decision := rule.decide(context, match):
+            if decision := rule._decide(context, match):
                 return self._signed(
-                    replace(decision, evidence=(f'"{match[0]}" matches the pattern',)), rule.name
+                    replace(decision, evidence=(f'"{match[0]}" matches the pattern',)), rule._name
                 )
-        return NoPlan("No rule applies.", by="rules", options=self.names)
+        return NoPlan("No rule applies.", by="rules", options=self._names)
 
     def _signed(self, decision: Any, name: str) -> Decision:
         if not isinstance(decision, Decision):
             raise UsageError(
                 f'The rule "{name}" returned {decision!r:.100}. Return a decision, a Call or None.'
             )
-        return replace(decision, by=decision.by or f"rule:{name}", options=decision.options or self.names)
+        return replace(decision, by=decision.by or f"rule:{name}", options=decision.options or self._names)

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
+from searoom.core.checks import counted
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Decision, NoPlan
 from searoom.core.errors import UsageError
@@ -23,11 +24,18 @@ NAME = "search"
 
 
 class SearchPlanner:
-    """Searches without acting. Actions that are a `Call` then go through the gate like any others.
+    """Finds a whole plan by search, without acting, and then proposes its calls one at a time.
 
-    `problem` may be a function of the context, which can return a decision instead, to look or ask first.
-    It is called again when the plan ends or breaks. `observed` must then say whether its `start` is read from
-    the real world each time, or has to be brought up to date with the calls that were made.
+    Args:
+        problem: A `Problem`, or a function of the context that returns one, or a decision to look or ask
+            first. The function is called again when the plan ends or breaks.
+        algorithm: Such as `beam`. The default is `best_first`, or with a draft `repair`.
+        draft: Has a model write the first plan, for the search to repair.
+        budget: For each search. The default allows 100 calls of async functions.
+        replans: How many times it may search again before the run fails.
+        observed: For a function: whether its `start` is read from the real world each time, or has to be
+            brought up to date with the calls that were made.
+        answer: A function of the `SearchResult` and the context that gives the output, or a decision.
     """
 
     def __init__(
@@ -43,9 +51,10 @@ class SearchPlanner:
     ) -> None:
         if not (isinstance(problem, Problem) or callable(problem)):
             raise UsageError("SearchPlanner needs a searoom.search.Problem, or a function that returns one.")
-        self.problem, self.draft, self.replans, self.answer = problem, draft, replans, answer
-        self.algorithm: Any = algorithm or (repair if draft else best_first)
-        if (getattr(self.algorithm, "func", self.algorithm) is repair) != bool(draft):
+        counted(0, replans=replans)
+        self._problem, self._drafter, self._replans, self._answer = problem, draft, replans, answer
+        self._algorithm: Any = algorithm or (repair if draft else best_first)
+        if (getattr(self._algorithm, "func", self._algorithm) is repair) != bool(draft):
             raise UsageError("`repair` and `draft=FromModel()` go together. Pass only the draft.")
         # Neither is safe to assume: one takes a write that did nothing for done, and one forgets writes.
         if observed is None and not isinstance(problem, Problem):
@@ -55,8 +64,8 @@ class SearchPlanner:
             )
         if observed and isinstance(problem, Problem):
             raise UsageError("A fixed Problem observes nothing. Pass a function that reads the world.")
-        self.observed = observed
-        self.budget = budget or SearchBudget(calls=100)
+        self._observed = observed
+        self._budget = budget or SearchBudget(calls=100)
 
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
@@ -66,7 +75,9 @@ class SearchPlanner:
             and notes["next"] < len(notes["plan"])
         ):
             return _act(notes["plan"], notes["next"], notes={NAME: {"next": notes["next"] + 1}})
-        problem = self.problem if isinstance(self.problem, Problem) else await resolved(self.problem(context))
+        problem = (
+            self._problem if isinstance(self._problem, Problem) else await resolved(self._problem(context))
+        )
         if isinstance(problem, Decision):
             return problem
         if not isinstance(problem, Problem):
@@ -84,7 +95,7 @@ class SearchPlanner:
         spent = [record for record in _calls(context, spoke) if not worked(record)]
         evidence = [f"{brief(each.call)} failed: {shorten(as_text(each.result), 200)}" for each in spent]
         unseen = [record for record in _calls(context, since) if worked(record) or record.happened]
-        if self.observed:
+        if self._observed:
             # A write that left no trace is not made again: the world may only be slow to show it.
             futile = [record for record in _calls(context, max(since, spoke)) if record.ok]
             evidence += [f"{brief(each.call)} changed nothing that can be seen." for each in futile]
@@ -96,18 +107,18 @@ class SearchPlanner:
         problem = dataclasses.replace(problem, step=partial(_guarded, context, problem, spent))
         if unseen:
             evidence.append("The present state is predicted from the calls that were made, and not observed.")
-        if searches > self.replans and not await resolved(problem.verify(problem.start)):
+        if searches > self._replans and not await resolved(problem.verify(problem.start)):
             return NoPlan(f"The goal was not reached in {searches} plans.", by=NAME, evidence=evidence)
         draft = []
-        if self.draft:
+        if self._drafter:
             draft.append(await self._draft(guide, problem, evidence))
-        result = await self.algorithm(problem, *draft, budget=self.budget)
+        result = await self._algorithm(problem, *draft, budget=self._budget)
         grounds: dict[str, Any] = {"by": NAME, "evidence": [*evidence, *_account(result)]}
         if isinstance(given.step, FromModel):
             grounds["evidence"].append("The states are a model's predictions.")
         if not result.solved:
             reason = " ".join([f"The search ended as {result.status}. {result.reason}", *evidence])
-            return NoPlan(reason, **grounds, notes={"_search": result.evidence()})
+            return NoPlan(reason, **grounds, notes={"_search": trace(result)})
         if not any(isinstance(action, Call) for action in result.plan):
             return await self._conclude(context, result, grounds)
         if not all(isinstance(action, Call) for action in result.plan):
@@ -123,14 +134,14 @@ class SearchPlanner:
         }
         options = [_option(node) for node in result.tree if node["parent"] == 0]
         return _act(
-            plan, 0, grounds["evidence"], options=options, notes={NAME: kept, "_search": result.evidence()}
+            plan, 0, grounds["evidence"], options=options, notes={NAME: kept, "_search": trace(result)}
         )
 
     async def _draft(self, guide: Guide, problem: Problem[Any, Any], evidence: list[str]) -> list[Any]:
         if await resolved(problem.verify(problem.start)):
             return []
         try:
-            return await guide.actions("planner", self.draft, problem.start)
+            return await guide.actions("planner", self._drafter, problem.start)
         except Drop as drop:
             evidence.append(f"There was no draft. {drop}")
             return []
@@ -138,14 +149,14 @@ class SearchPlanner:
     async def _conclude(
         self, context: Context, result: SearchResult[Any, Any], grounds: dict[str, Any]
     ) -> Decision:
-        if self.answer:
-            output = await resolved(self.answer(result, context))
+        if self._answer:
+            output = await resolved(self._answer(result, context))
         elif result.plan:
             output = "\n".join(as_text(plain(action)) for action in result.plan)
         else:
             done = [brief(Call(record.tool, record.args)) for record in _calls(context, 0) if worked(record)]
             output = f"Done: {', '.join(done)}." if done else "Nothing needed doing."
-        notes = {"_search": result.evidence()} if result.plan else {}
+        notes = {"_search": trace(result)} if result.plan else {}
         return output if isinstance(output, Decision) else Answer(output, **grounds, notes=notes)
 
 
@@ -202,6 +213,11 @@ def _guarded(
         if not listed and (fault := misfit(context, Call(action.tool, args))):
             raise Drop(fault)
     return problem.step(state, action)
+
+
+def trace(result: SearchResult[Any, Any]) -> dict[str, Any]:
+    """How a search went, as JSON of a bounded size, for `explain`, the console and evals."""
+    return {name: getattr(result, name) for name in ("status", "reason", "counts", "dropped", "tree")}
 
 
 def _option(node: dict[str, Any]) -> str:

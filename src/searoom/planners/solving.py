@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import asdict
 from functools import cache
 from typing import Any
 
+from searoom.core.checks import at_least, counted
 from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
 from searoom.core.errors import UsageError, require
 from searoom.core.model import Model
 from searoom.core.offload import in_thread, resolved
 from searoom.core.values import Args, Json, as_text, digest, shorten
+from searoom.models.replies import unfenced
 from searoom.planners.consulting import heard, paragraphs
-from searoom.planners.guiding import unfenced
 from searoom.search import ConstraintProblem, Solution, solve
 
 NAME = "solve"
@@ -37,10 +39,18 @@ For "A 30 minute call between 9:00 and 12:00, early. I am busy from 9:00 to 10:0
 
 
 class SolverPlanner:
-    """The model may use the agent's read tools first. A problem with no solution becomes a question.
+    """Has a model write the request as a constraint problem, and a solver answer it.
 
-    `answer` gets the `Solution` and the context, and returns the output or a decision, such as a booking.
-    After a decision it is called again, with the same solution.
+    The model may use the agent's read tools first. A problem with no solution becomes a question.
+
+    Args:
+        answer: A function of the `Solution` and the context that gives the output, or a decision such as a
+            booking. After a decision it is called again, with the same solution.
+        model: The default is the agent's.
+        prompt: What the model is told, beside the agent's instructions.
+        settings: For the model, such as `max_tokens` and `temperature`.
+        attempts: How many tries the model gets to write a usable problem.
+        seconds: How long the solver may take.
     """
 
     def __init__(
@@ -54,12 +64,10 @@ class SolverPlanner:
         seconds: float = 10,
     ) -> None:
         require("ortools", "solve")
-        if not (
-            isinstance(attempts, int) and attempts > 0 and isinstance(seconds, int | float) and seconds >= 0
-        ):
-            raise UsageError("SolverPlanner needs at least 1 attempt, and a number of seconds from 0 up.")
-        self.answer, self.model, self.prompt, self.settings = answer, model, prompt, settings
-        self.attempts, self.seconds = attempts, seconds
+        counted(attempts=attempts)
+        at_least("seconds", seconds, 0)
+        self._answer, self._model, self._prompt, self._settings = answer, model, prompt, settings
+        self._attempts, self._seconds = attempts, seconds
 
     async def plan(self, context: Context) -> Decision:
         notes = context.notes.get(NAME, {})
@@ -71,11 +79,11 @@ class SolverPlanner:
         reply = await context.generate(
             context.messages,
             role="compiler",
-            model=self.model,
-            system=paragraphs(context.instructions, self.prompt),
+            model=self._model,
+            system=paragraphs(context.instructions, self._prompt),
             tools=reads,
             schema=_schema(),
-            settings=self.settings,
+            settings=self._settings,
         )
         by, stale = f"model:{reply.model}", {NAME: None}
         writes = {tool.name for tool in context.tools if tool.effect != "read"}
@@ -90,7 +98,7 @@ class SolverPlanner:
             outcome = await context.recall(key, lambda: in_thread(lambda: self._solve(text)))
         if fault := outcome.get("fault"):
             sent_back = sum(step.decision.goal == "Correct the problem" for step in context.since_message)
-            if sent_back + 1 >= self.attempts:
+            if sent_back + 1 >= self._attempts:
                 return NoPlan(
                     f"The model wrote no usable problem in {sent_back + 1} attempts. {fault}", by=NAME
                 )
@@ -100,11 +108,11 @@ class SolverPlanner:
     def _solve(self, text: str) -> Args:
         try:
             problem = ConstraintProblem.parse(text)
-            solution = solve(problem, seconds=self.seconds)
+            solution = solve(problem, seconds=self._seconds)
         except UsageError as error:
             return {"fault": str(error)}
         understood = dict.fromkeys(shorten(each.says, 200) for each in problem.constraints)
-        return {"solution": solution.evidence(), "understood": list(understood)[:30]}
+        return {"solution": asdict(solution), "understood": list(understood)[:30]}
 
     def _decide(self, context: Context, outcome: Args) -> Decision:
         solution = Solution(**outcome["solution"])
@@ -115,7 +123,7 @@ class SolverPlanner:
             )
         if not solution.solved:
             reason = (
-                f"The solver found no answer in {self.seconds:g} seconds. Raise SolverPlanner(seconds=...)."
+                f"The solver found no answer in {self._seconds:g} seconds. Raise SolverPlanner(seconds=...)."
             )
             return NoPlan(reason, by=NAME, evidence=evidence)
         kept = {"solution": outcome["solution"], "step": len(context.steps) + 1}
@@ -123,8 +131,8 @@ class SolverPlanner:
 
     async def _conclude(self, context: Context, solution: Solution) -> Decision:
         output: Any = solution.values
-        if self.answer:
-            output = await resolved(self.answer(solution, context))
+        if self._answer:
+            output = await resolved(self._answer(solution, context))
         elif context.output_schema is None:
             lines = [f"{name}: {value}" for name, value in solution.values.items()]
             output = "\n".join([*lines, *(f"Not met: {says}" for says in solution.unmet)])

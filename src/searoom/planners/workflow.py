@@ -49,10 +49,10 @@ class WorkflowPlanner:
     ) -> None:
         if not callable(function):
             raise UsageError(f"{function!r:.100} is not a workflow. Pass an `async def function(flow)`.")
-        self.function = function
-        self.name = f"workflow:{getattr(getattr(function, 'func', function), '__name__', 'function')}"
-        self.agents = {id(agent): _handover(agent) for agent in agents}
-        self.tools = list(self.agents.values())
+        self._function = function
+        self._name = f"workflow:{getattr(getattr(function, 'func', function), '__name__', 'function')}"
+        self._agents = {id(agent): _handover(agent) for agent in agents}
+        self.tools = list(self._agents.values())
 
     async def plan(self, context: Context) -> Decision:
         # Out of the cache while it moves, so that one which raised halfway is rebuilt.
@@ -74,8 +74,8 @@ def _handover(agent: AgentSpec) -> Tool:
 
 class _Live:
     def __init__(self, planner: WorkflowPlanner, context: Context) -> None:
-        self.name, self.flow = planner.name, Flow(context, planner.agents)
-        body = planner.function(self.flow)
+        self.name, self.flow = planner._name, Flow(context, planner._agents)
+        body = planner._function(self.flow)
         if not inspect.isawaitable(body):
             raise UsageError(f"The {self.name} is not async. Define it with `async def`.")
         self.steps: Steps = body.__await__()

@@ -27,4 +27,3 @@ __all__ = [
     "repair",
     "solve",
 ]
-Limits = SearchBudget  # OLD

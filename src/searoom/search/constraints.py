@@ -246,15 +246,24 @@ class Objective(Part):
 
 
 class ConstraintProblem(Part):
-    """Constraints with no weight must hold. Wishes come next, and the objective last."""
+    """A checked problem for `solve`. Made by `parse`, from the JSON form that the manual describes."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "description": "Constraints with no weight must hold. Wishes come next, and the objective last."
+        }
+    )
 
     variables: list[Variable] = Field(min_length=1, max_length=MAX_ITEMS)
+    """Internal."""
     constraints: list[Constraint] = Field(max_length=MAX_ITEMS)
+    """Internal."""
     objective: Objective | None = None
+    """Internal."""
 
     @classmethod
     def parse(cls, data: ConstraintProblem | Mapping[str, Any] | str | bytes) -> ConstraintProblem:
-        """Read a problem from JSON or a dictionary. The error lists what is wrong with it, and where."""
+        """Read a problem from `data`, JSON or a dictionary. The error lists what is wrong, and where."""
         try:
             if not isinstance(data, str | bytes):
                 return cls.model_validate(data)
@@ -275,7 +284,7 @@ class ConstraintProblem(Part):
             raise UsageError("The problem is malformed.\n" + "\n".join(f[:500] for f in faults)) from None
 
     def check(self, values: Values) -> list[str]:
-        """What is wrong with these values, whoever chose them: nothing, if they are a solution."""
+        """What is wrong with these `values`, whoever chose them: nothing, if they are a solution."""
         if outside := [str(each) for each in self.variables if not each.allows(values.get(each.name))]:
             return outside
         broken = (each.says for each in self.constraints if not each.weight and not each.holds(values))

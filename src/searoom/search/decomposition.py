@@ -19,21 +19,25 @@ from searoom.search.problem import Drop, Problem, SearchBudget, SearchResult, So
 
 @dataclass(frozen=True)
 class Conflict:
-    """Something that these parts cannot all keep. Any one of them may give it up."""
+    """Something that some parts cannot all keep. Any one of them may give it up."""
 
     parts: Sequence[str]
+    """The names of those parts."""
     reason: str
+    """What the trouble is, in words."""
     detail: Any = None
     """What a part needs in order to avoid it, such as the room and the hour."""
 
 
 @dataclass(frozen=True)
 class Coordination(Generic[T]):
-    """Every part's solution, and what still conflicts."""
+    """Every part's solution, and what still conflicts. Made by `coordinate`."""
 
     solutions: dict[str, T]
+    """Each part's solution, by its name."""
     conflicts: list[Conflict]
-    sent: tuple[tuple[str, Conflict], ...] = dataclasses.field(repr=False)
+    """The conflicts that are left, and none if it is solved."""
+    _sent: tuple[tuple[str, Conflict], ...] = dataclasses.field(repr=False)
 
 
 class Coordinator(Generic[T]):
@@ -52,10 +56,10 @@ class Coordinator(Generic[T]):
         return [(name, draft.conflicts[0]) for name in draft.conflicts[0].parts]
 
     async def step(self, draft: Coordination[T], move: tuple[str, Conflict] | None) -> Coordination[T]:
-        if move and move in draft.sent:
+        if move and move in draft._sent:
             self.ignored = f'"{move[0]}" kept a conflict that was sent back to it: {move[1].reason}'
             raise Drop(self.ignored)
-        sent = (*draft.sent, move) if move else ()
+        sent = (*draft._sent, move) if move else ()
         names = [move[0]] if move else list(self.parts)
         answers = await asyncio.gather(*(self.solve(name, sent) for name in names), return_exceptions=True)
         solutions = dict(draft.solutions)
@@ -94,10 +98,14 @@ async def coordinate(
     *,
     budget: SearchBudget | None = None,
 ) -> SearchResult[Coordination[T], tuple[str, Conflict]]:
-    """Find a solution for each part such that `shared` sees no conflict.
+    """Find a solution for each of several parts such that none conflict.
 
-    A part is a function from the conflicts that it must avoid to its solution, or to `None` if it has none.
     The result's `state.solutions` are the parts' solutions, and its `plan` says who gave way on what.
+
+    Args:
+        parts: By name, a function from the conflicts that it must avoid to its solution, or to `None`.
+        shared: A function of all the solutions that lists their conflicts.
+        budget: When to stop. The default allows 200 expansions.
     """
     if not parts:
         raise UsageError("There is nothing to coordinate. Pass at least one part.")
@@ -108,7 +116,7 @@ async def coordinate(
         step=coordinator.step,
         verify=lambda draft: bool(draft.solutions) and not draft.conflicts,
         heuristic=lambda draft: len(draft.conflicts) if draft.solutions else float("inf"),
-        key=lambda draft: (bool(draft.solutions), _key(draft.sent)),
+        key=lambda draft: (bool(draft.solutions), _key(draft._sent)),
     )
     result = await best_first(problem, weight=2, budget=budget or SearchBudget(expansions=200))
     result = dataclasses.replace(result, plan=result.plan[1:], cost=len(result.plan[1:]))

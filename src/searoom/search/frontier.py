@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from itertools import count
 from typing import Any
 
-from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult, at_least
+from searoom.core.checks import at_least
+from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult
 from searoom.search.space import Node, Space
 
 
@@ -60,8 +61,12 @@ async def best_first(
 ) -> SearchResult[S, A]:
     """Expand the state with the lowest `cost + weight * heuristic`, or else the one with the highest value.
 
-    A weight of 1 is A*: the plan is the cheapest if the heuristic never overestimates. More is greedier,
-    and `math.inf` ignores the cost. `batch` states are expanded at once, which overlaps their async calls.
+    Args:
+        problem: What to solve.
+        weight: 1 is A*, whose plan is the cheapest if the heuristic never overestimates. More is greedier,
+            and `math.inf` ignores the cost.
+        batch: How many states are expanded at once, which overlaps their async calls.
+        budget: When to stop. The default is `SearchBudget()`.
     """
     at_least("batch", batch, 1, whole=True)
     space = Space(problem, budget, prefer="heuristic")
@@ -81,7 +86,7 @@ async def best_first(
 async def beam(
     problem: Problem[S, A], *, width: int = 5, budget: SearchBudget | None = None
 ) -> SearchResult[S, A]:
-    """Go one step deeper at a time, and keep the `width` best states of each depth."""
+    """Search `problem` one step deeper at a time, within `budget`, keeping the `width` best states."""
     at_least("width", width, 1, whole=True)
     space = Space(problem, budget, prefer="value")
 

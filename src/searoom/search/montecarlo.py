@@ -7,7 +7,8 @@ import random
 from dataclasses import dataclass
 from typing import Any
 
-from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult, at_least
+from searoom.core.checks import at_least
+from searoom.search.problem import A, Problem, S, SearchBudget, SearchResult
 from searoom.search.space import Node, Space
 
 
@@ -96,8 +97,12 @@ async def mcts(
 ) -> SearchResult[S, A]:
     """Spend expansions on the branches that have scored best, and some on those that were tried least.
 
-    A new state is judged by its value (or else its heuristic) and by a random walk of `rollout` steps,
-    each of which counts as an expansion.
+    Args:
+        problem: What to solve. A new state is judged by its value, or else its heuristic.
+        exploration: How much to favour the branches that were tried least.
+        rollout: The length of a random walk that also judges a new state. Each step is an expansion.
+        seed: For its random choices.
+        budget: When to stop. The default is `SearchBudget()`.
     """
     at_least("exploration", exploration, 0)
     at_least("rollout", rollout, 0, whole=True)

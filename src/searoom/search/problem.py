@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, TypeAlias, TypeVar
 
+from searoom.core.checks import at_least
 from searoom.core.errors import SearoomError, UsageError
 from searoom.core.messages import Call
 from searoom.core.tools import Tool
@@ -50,6 +51,7 @@ class Problem(Generic[S, A]):
     """States, and the functions that move between them. Each but `cost` and `key` may be async."""
 
     start: S
+    """The state to search from."""
     step: Callable[[S, A], Soon[S]]
     """The world model. Returns a new state, and raises `Drop` for an action that cannot be taken."""
     verify: Callable[[S], Soon[bool]]
@@ -83,12 +85,17 @@ class SearchBudget:
     """When a search stops. Only `seconds` can make two runs with one seed differ."""
 
     expansions: int = 10_000
+    """How many times it may try the actions of a state."""
     states: int = 200_000
+    """How many states it may hold."""
     calls: int | None = None
-    """Calls of the problem's async functions."""
+    """How many calls of the problem's async functions it may make."""
     seconds: float | None = None
+    """How long it may take."""
     depth: int | None = None
+    """How many actions a plan may have."""
     concurrency: int = 8
+    """How many async calls may be under way at once."""
 
     def __post_init__(self) -> None:
         for each in dataclasses.fields(self):
@@ -99,13 +106,18 @@ class SearchBudget:
 
 @dataclass(frozen=True, kw_only=True)
 class SearchResult(Generic[S, A]):
-    """A verified plan if `solved`, and otherwise the way to the most promising state that was found."""
+    """A verified plan, or else the way to the most promising state. Made by each search."""
 
     status: Status
+    """`solved`, `no_solution` (proved), `out_of_budget`, or `inconclusive` (not all was tried)."""
     reason: str
+    """Why it ended so, in a sentence."""
     plan: list[A]
+    """The actions from the start to `state`."""
     state: S
+    """The solution, or else the most promising state."""
     cost: float
+    """What the plan's actions cost together."""
     counts: dict[str, int]
     """`expansions`, `states`, `calls` (async ones) and `dropped`."""
     dropped: list[dict[str, str]]
@@ -115,17 +127,8 @@ class SearchResult(Generic[S, A]):
 
     @property
     def solved(self) -> bool:
+        """Whether the verifier accepted `state`."""
         return self.status == "solved"
-
-    def evidence(self) -> dict[str, Any]:
-        """How the search went, as JSON of a bounded size."""
-        return {name: getattr(self, name) for name in ("status", "reason", "counts", "dropped", "tree")}
-
-
-def at_least(name: str, given: Any, least: float, *, whole: bool = False) -> None:
-    if isinstance(given, bool) or not isinstance(given, int if whole else int | float) or not given >= least:
-        kind = "a whole number" if whole else "a number"
-        raise UsageError(f"{name} must be {kind} of at least {least}, not {brief(given)}.")
 
 
 def brief(thing: Any, length: int = 120) -> str:

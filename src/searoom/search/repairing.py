@@ -87,6 +87,13 @@ async def repair(
 
     Steps that cannot be taken are dropped. Best-first search then starts from every state along the draft,
     and goes back to the draft wherever it can. So a bad draft costs time, and never hides a solution.
+
+    Args:
+        problem: What to solve.
+        draft: The plan's actions, in order.
+        weight: As in `best_first`.
+        shorten: Whether to try leaving out each step of the plan that it finds.
+        budget: When to stop. The default is `SearchBudget()`.
     """
     if isinstance(draft, str) or not isinstance(draft, Iterable):
         raise UsageError(f"A draft is a list of actions, not {brief(draft)}.")

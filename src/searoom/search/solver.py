@@ -2,37 +2,41 @@
 
 from __future__ import annotations
 
-import dataclasses
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from searoom.core.checks import at_least
 from searoom.core.errors import SearoomError, UsageError
 from searoom.search.constraints import ConstraintProblem, total
 from searoom.search.encoding import Encoding
-from searoom.search.problem import Status, at_least
+from searoom.search.problem import Status
 
 
 @dataclass(frozen=True)
 class Solution:
+    """The answer to a constraint problem, or why it has none. Made by `solve`."""
+
     status: Status
+    """`solved`, `no_solution` or `out_of_budget`."""
     values: dict[str, int | str] = field(default_factory=dict)
+    """Each variable's value, checked against every constraint."""
     optimal: bool = False
     """Whether it is proved that no solution is better."""
     objective: int | None = None
+    """The value of the problem's objective, if it has one."""
     unmet: list[str] = field(default_factory=list)
     """The wishes that were given up, in the user's words."""
     conflict: list[str] = field(default_factory=list)
     """Requirements that cannot all hold, in the user's words. Given the time, none of them is needless."""
     question: str | None = None
+    """With no solution, asks the user which requirement can change."""
 
     @property
     def solved(self) -> bool:
+        """Whether there are `values`."""
         return self.status == "solved"
-
-    def evidence(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
 
 
 class Solver:
@@ -115,6 +119,14 @@ class Solver:
 def solve(
     problem: ConstraintProblem | Mapping[str, Any] | str | bytes, *, seconds: float = 10, seed: int = 0
 ) -> Solution:
-    """Solve with CP-SAT. This blocks: from async code, call it through `asyncio.to_thread`."""
+    """Solve a constraint problem with CP-SAT, and check the answer.
+
+    This blocks: from async code, call it through `asyncio.to_thread`.
+
+    Args:
+        problem: As a dictionary, as JSON, or parsed.
+        seconds: How long it may take. It then returns the best so far.
+        seed: For the solver's random choices.
+    """
     at_least("seconds", seconds, 0)
     return Solver(ConstraintProblem.parse(problem), seconds, seed).solve()

@@ -17,6 +17,7 @@ from itertools import islice
 from numbers import Real
 from typing import Any, Generic, Literal
 
+from searoom.core.checks import at_least
 from searoom.core.errors import UsageError
 from searoom.search.problem import (
     A,
@@ -26,7 +27,6 @@ from searoom.search.problem import (
     SearchBudget,
     SearchResult,
     Status,
-    at_least,
     brief,
     canonical,
 )

@@ -1,3 +1,0 @@
-from searoom.middleware.loops import LoopDetection as LoopGuard
-
-__all__ = ["LoopGuard"]
