@@ -111,7 +111,9 @@ async def test_a_call_whose_preview_fails_keeps_its_verdict_and_its_facts():
     def refund(amount: int) -> str:
         return "refunded"
 
-    policy = Policy([{"id": "large", "ask": "args.amount > cap()"}], facts={"cap": lambda: 1})
+    policy = Policy(
+        [{"id": "large", "tools": ["refund"], "ask": "args.amount > cap()"}], facts={"cap": lambda: 1}
+    )
     agent = Agent(ScriptedModel([call("refund", amount=5), "Sorry."]), tools=[refund], policy=policy)
     async with Runtime() as rt:
         run = await rt.run(agent, "Refund 5.")
