@@ -212,6 +212,11 @@ async def test_only_the_false_statement_is_left_out_and_the_answer_says_so():
     assert "Staff get 27 days. [1]" in output and "15" not in output and "left out" in output
 
 
+async def test_a_true_statement_on_something_else_does_not_replace_the_answer():
+    output = await ask("I lost my laptop", citing(("wifi", "Visitors use the wifi network Tern-Guest.")))
+    assert output.startswith(wording.FELL_BACK) and "4100" in output
+
+
 async def test_a_model_that_finds_no_answer_is_believed():
     output = await ask(LEAVE, citing())
     assert output.startswith(wording.UNKNOWN) and wording.CLOSEST in output

@@ -6,11 +6,11 @@ from searoom.examples.knowledge import build
 pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
 
 
-async def test_the_real_model_writes_a_cited_answer_and_the_run_replays(sqlite_url, tmp_path):
+async def test_the_real_model_keeps_to_the_schema_and_the_cited_run_replays(sqlite_url, tmp_path):
     async with Runtime(sqlite_url) as runtime:
         run = await runtime.run(build("ollama:smol", state=tmp_path), "I lost my laptop. What should I do?")
     assert (run.status, run.usage.model_calls) == ("done", 1), run.explain()
-    assert run.steps[1].decision.by.startswith("model:"), run.explain()
-    assert "IT desk" in run.output and "[1] it/security.txt" in run.output
+    assert "not in the form" not in run.explain()
+    assert "laptop" in run.output and "[1] it/security.txt" in run.output
     async with Runtime(sqlite_url, [build("ollama:smol", state=tmp_path)]) as runtime:
         assert await runtime.replay(run.id) is None

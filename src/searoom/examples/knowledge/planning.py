@@ -12,6 +12,7 @@ from . import extracts, wording
 from .extracts import Point, Quote, Sections
 from .library import MAX_QUESTION, Found
 from .reading import Wish, read
+from .text import terms
 from .writing import write
 
 PLAUSIBLE = 0.25
@@ -107,7 +108,8 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
     if wish.kind == "summary":
         points = [Point([each]) for each in extracts.key_sentences(sides[0], SUMMARY)]
         offered = [extracts.key_sentences(sides[0], OFFERED)]
-        return await _written(context, context.message, offered, 6, Draft({names[0]: points}))
+        request = context.message + f" ({names[0]})" * (wish.subjects[0] not in context.message)
+        return await _written(context, request, offered, 6, Draft({names[0]: points}))
     if all(found.documents for found in results):
         if any(found.more for found in results):
             return Draft(lead=wording.NARROW)
@@ -123,13 +125,18 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
 async def _written(
     context: Context, request: str, sides: list[list[Quote]], most: int, plain: Draft
 ) -> Draft:
-    """The model's answer, if there is a model and it draws on every side. Otherwise the extracts."""
+    """The model's answer, if it is to the point and draws on every side. Otherwise the extracts."""
     if not context.has_model:
         return plain
     offered = list(dict.fromkeys(quote for side in sides for quote in side))
     written = await write(context, request, offered, most)
     cited = {quote for point in written.points for quote in point.quotes}
-    if cited and all(cited.intersection(side) for side in sides if side):
+    said = " ".join(part for quote in cited for part in (quote.path, *quote.headings, quote.text))
+    if cited and set(terms(said)).isdisjoint(terms(request)):
+        written.faults.append("The statements cite nothing that shares a word with the question.")
+    elif cited and not all(cited.intersection(side) for side in sides if side):
+        written.faults.append("The statements cite only one side.")
+    elif cited:
         lead = "Part of the model's answer is left out, as I could not verify it." * bool(written.faults)
         return Draft({"": written.points}, lead, written.by, written.faults)
     if not cited and not written.faults and set(plain.sections) == {""}:
