@@ -117,6 +117,11 @@ async def test_guessing_stops_after_five_tries_even_side_by_side(desk):
     assert sorted(rule(each) for each in run.calls) == ["error"] * 5 + ["sign-in-tries"] * 4
 
 
+def test_a_name_matches_however_its_accents_are_encoded():
+    shop = Shop(Database.model_validate_json(SAMPLE.read_text().replace("Ines", "Ine\u0300s")))
+    assert shop.identify(first_name="In\u00e8s", last_name="fairlead", zip="98003") == "ines_3"
+
+
 def test_details_that_fit_two_customers_sign_in_neither():
     data = json.loads(SAMPLE.read_text())
     data["users"]["twin"] = data["users"]["marit_1"] | {"user_id": "twin", "email": "twin@example.com"}
@@ -282,6 +287,7 @@ def test_a_bad_database_is_refused_with_the_place(tmp_path, spoil, words):
 
 def test_a_database_saved_on_windows_reads_the_same(tmp_path):
     text = SAMPLE.read_text().replace('"pending"', '"Pending"').replace('"97002"', "97002")
+    text = text.replace('"address2": ""', '"address2": null')
     (path := tmp_path / "db.json").write_text(text, encoding="utf-16", newline="\r\n")
     assert Database.load(path) == Database.load()
 

@@ -65,6 +65,7 @@ async def test_it_asks_for_what_is_missing_and_ends_at_a_preview(said, shown):
         (["Cancel #S1006, osei@example.com"], "its status is processed"),
         (["Cancel #S1002, osei@example.com"], "no order with that id"),
         (["Recommend a dry bag under $30"], "stock:\n- Dry Bag (10 litre, orange), $19.00\n- Dry Bag (30"),
+        (["Do you have a solar lantern?"], "stock:\n- Storm Lantern (solar), $56.00"),
         (["Do you sell a grey plotter under $100?"], "I found nothing in stock"),
     ],
 )

@@ -86,10 +86,10 @@ class Desk:
         """The model chooses calls and words. What was changed is told by code, whatever the model says."""
         misses = sum(step.progress != "better" for step in context.steps[1:][-MAX_MISSES:])
         if misses == MAX_MISSES or len(context.steps) > MAX_STEPS:
-            return Answer(outcome(context), by="rule:stuck")
+            return Answer(await outcome(context), by="rule:stuck")
         decision = await self.model.plan(context)
         if isinstance(decision, NoPlan):
-            return Answer(outcome(context), by="rule:stuck", evidence=[decision.reason])
+            return Answer(await outcome(context), by="rule:stuck", evidence=[decision.reason])
         if isinstance(decision, Answer) and not decision.objection:
             text = str(decision.output)
             record = _record(context) or ([UNCHANGED] if _CLAIM.search(text) else [])
@@ -97,7 +97,7 @@ class Desk:
         return decision
 
 
-def outcome(context: Context, draft: str = "", problem: str = "") -> str:
+async def outcome(context: Context, draft: str = "", problem: str = "") -> str:
     """The answer when the model's own cannot be used."""
     return "\n\n".join(_record(context) or [f"{STUCK} {UNCHANGED} {HELP}"])
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 MAX_READ = 2000
@@ -99,7 +100,7 @@ def search(text: str) -> tuple[str, float | None]:
 
 def words(text: str) -> set[str]:
     """Words in a form that can be compared: "Large boots" meets "boot" and "L"."""
-    found = re.findall(r"\w+(?:['’.]\w+)*", text.casefold())
+    found = re.findall(r"\w+(?:['’.]\w+)*", unicodedata.normalize("NFKC", text).casefold())
     stems = {_SAME.get(each, each.removesuffix("s") if len(each) > 3 else each) for each in found}
     return stems - {"a", "an", "the", "to", "for", "of", "and", "my", "i", "no", "yes", "with", "in", "on"}
 

@@ -30,6 +30,11 @@ class Row(BaseModel):
         frozen=True, extra="ignore", coerce_numbers_to_str=True, str_strip_whitespace=True
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _null_is_absent(cls, given: Any) -> Any:
+        return {k: v for k, v in given.items() if v is not None} if isinstance(given, dict) else given
+
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 

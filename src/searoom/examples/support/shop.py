@@ -6,6 +6,7 @@ import hashlib
 import os
 import sqlite3
 import threading
+import unicodedata
 import weakref
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -116,4 +117,4 @@ class Shop:
 
 
 def _folded(*parts: str) -> list[str]:
-    return " ".join(parts).casefold().split()
+    return unicodedata.normalize("NFKC", " ".join(parts)).casefold().split()

@@ -17,7 +17,7 @@ from pydantic import Field
 from searoom import Result, Tool, ToolContext, ToolError, tool
 
 from .changes import PLANS, Line
-from .reading import words
+from .reading import best, words
 from .records import Row
 from .shop import Change, Shop
 
@@ -69,21 +69,21 @@ def shop_tools(shop: Shop) -> list[Tool]:
         return _plain(shop.variant(item_id)[1])
 
     def recommend_items(query: str, max_price: float | None = None) -> list[Any]:
-        """Up to three items in stock that best match some words, the cheapest first among equals."""
-        wanted, ranked = words(query), []
-        for product in shop.products.values():
-            named = len(wanted & words(product.name))
-            for each in product.variants.values():
-                fits = len(wanted & words(" ".join(each.options.values())))
-                ranked.append((named, fits, each, product))
+        """Up to three items in stock that best match some words, the cheapest first."""
+        wanted, products = words(query), [*shop.products.values()]
         # A product that is named and sold out is not answered with another that shares its colour.
-        best = max((named for named, *_ in ranked), default=0)
-        ranked.sort(key=lambda row: (-row[1], row[2].price))
+        places = best(query, (each.name for each in products))
+        offers = [
+            (len(wanted & words(" ".join(each.options.values()))), product, each)
+            for product in [products[place] for place in places] or products
+            for each in product.variants.values()
+            if each.available and (max_price is None or each.price <= max_price)
+        ]
+        most = max([0 if places else 1, *(fits for fits, _, _ in offers)])
         return [
             {"name": product.name, "product_id": product.product_id, **_plain(each)}
-            for named, fits, each, product in ranked
-            if named == best and (named or fits) and each.available
-            if max_price is None or each.price <= max_price
+            for fits, product, each in sorted(offers, key=lambda offer: offer[2].price)
+            if fits == most
         ][:3]
 
     reads: tuple[Callable[..., Any], ...] = (
