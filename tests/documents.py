@@ -5,6 +5,8 @@ Every function writes to `path` and returns it. In a list of paragraphs, one tha
 """
 
 import io
+import re
+import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -90,3 +92,39 @@ def damaged(path: Path) -> Path:
     data = (pdf if path.suffix == ".pdf" else docx)(path, ["The rest of this was lost."]).read_bytes()
     path.write_bytes(data[: len(data) // 2])
     return path
+
+
+def word_xml(body: str, prolog: str = "", **parts: str) -> bytes:
+    """A Word file from the XML of its body and of its other parts, such as `numbering`, with no prefixes."""
+
+    def related(**targets: str) -> str:
+        each = (f'<Relationship Type="x/{kind}" Target="{to}.xml"/>' for kind, to in targets.items())
+        return f"<Relationships>{''.join(each)}</Relationships>"
+
+    with zipfile.ZipFile(data := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("_rels/.rels", related(officeDocument="word/document"))
+        archive.writestr("word/_rels/document.xml.rels", related(**{name: name for name in parts}))
+        for name, xml in (parts | {"document": f"<body>{body}</body>"}).items():
+            prefixed = re.sub(r"(</?| (?=\w+=))", r"\1w:", f"<{name}>{xml}</{name}>")
+            archive.writestr(f"word/{name}.xml", prolog + prefixed.replace(">", ' xmlns:w="w">', 1))
+    return data.getvalue()
+
+
+def pdf_objects(
+    content: bytes, *more: bytes, page: bytes = b"", font: bytes = b"", packed: bool = False
+) -> bytes:
+    """A PDF of one page, from its drawing operators. `/F` is its font, and `more` are objects 5 and up."""
+    font = font or b"/Subtype/Type1/BaseFont/Helvetica"
+    objects = [
+        b"<</Type/Catalog/Pages 2 0 R>>",
+        b"<</Type/Pages/Count 1/Kids[3 0 R]>>",
+        b"<</Type/Page/Parent 2 0 R/MediaBox[0 0 595 842]/Contents 4 0 R%b"
+        b"/Resources<</Font<</F<</Type/Font%b>>>>>>>>" % (page, font),
+        b"<</Length %d%b>>\nstream\n%b\nendstream" % (len(content), b"/Filter/FlateDecode" * packed, content),
+        *more,
+    ]
+    data, index = b"%PDF-1.4\n", b"xref\n0 %d\n0000000000 65535 f \n" % (len(objects) + 1)
+    for number, each in enumerate(objects, 1):
+        index += b"%010d 00000 n \n" % len(data)
+        data += b"%d 0 obj\n%b\nendobj\n" % (number, each)
+    return data + index + b"trailer\n<</Root 1 0 R>>\nstartxref\n%d\n%%%%EOF\n" % len(data)

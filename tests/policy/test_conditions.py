@@ -257,3 +257,9 @@ async def test_storing_a_result_aside_launders_neither_an_echo_nor_a_heading(arg
     made = Agent(FunctionModel(reply), tools=[echo, refund], policy=policy, middleware=[LargeResults(1000)])
     _, page, refunded = (await made.run("Go.")).calls
     assert ("planted-9" in page.result, refunded.ok) == (True, vouched)
+
+
+def test_a_condition_that_was_pasted_with_no_break_spaces_loads():
+    assert Policy([Rule("staff", deny='"staff"\xa0in\xa0user.roles')]).hides(
+        refund.spec, User("a", ["staff"])
+    )

@@ -2,12 +2,8 @@
 
 from searoom.files.blocks import Block, Document
 from searoom.files.documents import read_document
-from searoom.files.mappings import fields as fields
-from searoom.files.mappings import parse_yaml as parse_yaml
 from searoom.files.mappings import read_yaml
-from searoom.files.mappings import unique as unique
 from searoom.files.tables import Row, read_table
 from searoom.files.text import read_text
-from searoom.files.text import within as within
 
 __all__ = ["Block", "Document", "Row", "read_document", "read_table", "read_text", "read_yaml"]

@@ -9,7 +9,7 @@ MAX_CHARACTERS = 5_000_000
 TOO_LONG = f"the document is too large: it has over {MAX_CHARACTERS:,} characters. Split it."
 CELLS = " | "
 _LIGATURES = str.maketrans(dict(zip("ﬀﬁﬂﬃﬄﬅﬆ", ("ff", "fi", "fl", "ffi", "ffl", "st", "st"), strict=True)))
-_UNSEEN = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
+_UNSEEN = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\ufeff\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,5 +36,6 @@ class Document:
 
 
 def legible(text: str) -> str:
-    """As it would be typed: no ligatures, soft hyphens or control characters."""
-    return _UNSEEN.sub("", text).translate(_LIGATURES)
+    """As it would be typed: no ligatures, soft hyphens, control characters, or odd and trailing spaces."""
+    lines = _UNSEEN.sub("", text).translate(_LIGATURES).replace("\xa0", " ").split("\n")
+    return "\n".join(line.rstrip() for line in lines)

@@ -72,6 +72,7 @@ def _markdown(text: str) -> Iterator[Block]:
     if front := _FRONT_MATTER.match(text):
         yield Block(front[0])
         text = text[front.end() :]
+    text = text.replace("\xa0", " ")
     lines = text.split("\n")
     tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
     starts: dict[int, Block | None] = {0: None}

@@ -5,7 +5,9 @@ from __future__ import annotations
 import json
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from itertools import chain
 from typing import Any
 
 from searoom.core.errors import UsageError, suggest
@@ -14,6 +16,7 @@ from searoom.files.text import read_text, unfenced, within
 MAX_DEPTH = 30
 MAX_VALUES = 100_000
 _QUOTE = " Put text in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
+_LAYOUT = re.compile(r"(?m)^(?:-?[ \xa0])*+(?:[\w-]++:[ \xa0]+)?")
 _MISREAD = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d\d?)+(\.\d*)?)")
 
 
@@ -34,31 +37,50 @@ def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
 
 
 def read_yaml(path: str | os.PathLike[str]) -> Any:
-    """The value in a YAML or JSON file."""
+    """The value in a YAML or JSON file. Whatever YAML would silently misread, such as `0500`, is refused."""
     with within(str(path)):
-        return parse_yaml(unfenced(read_text(path)))
+        text = unfenced(read_text(path))
+        try:
+            # YAML is not quite a superset: it has no tabs, no `1e5` and no escaped emoji.
+            value = json.loads(re.sub(r"(?m)^[ \t]*//.*", "", text), object_pairs_hook=unique)
+        except (ValueError, RecursionError):
+            return parse_yaml(text)
+        level = [value]
+        for _ in range(MAX_DEPTH + 1):
+            inner = (
+                each.values() if isinstance(each, dict) else each
+                for each in level
+                if isinstance(each, dict | list)
+            )
+            level = list(chain.from_iterable(inner))
+        if level:
+            raise UsageError(f"the file has over {MAX_DEPTH} levels.")
+        return value
 
 
 def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.get_single_data()) -> Any:
     """`build` gets the loader, for a reader that wants line numbers or several documents."""
     import yaml
 
+    # YAML that is copied from a web page has no-break spaces, which look like the spaces that it needs.
+    text = _LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text)
     try:
-        if "\t" in text and text.lstrip().startswith('{\n\t"'):
-            text = json.dumps(json.loads(text, object_pairs_hook=unique), ensure_ascii=False)
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
         _inspect(yaml.parse(text, loader))
         return build(loader(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise UsageError(f"line {line} is not valid YAML: {error.problem}.{_QUOTE}") from None
+        tabbed = re.match(r" *\t", "".join(text.split("\n", line)[line - 1 : line]))
+        advice = " Indent with spaces, not tabs." if tabbed else _QUOTE
+        raise UsageError(f"line {line} is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from None
 
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(found := dict(pairs)) < len(pairs):
-        raise UsageError("a key is given twice.")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise UsageError(f'the key "{key:.80}" is given twice.')
     return found
 
 

@@ -162,7 +162,7 @@ def _line(glyphs: list[Glyph]) -> dict[str, Any]:
             text.append("\t")
         elif after.spaces or gap > size * 0.15 + (tracking if 0 < tracking < size / 2 else 0):
             text.append(" ")
-        elif (before.text + after.text).isdigit() and after.base - before.base > size * 0.2:
+        elif (before.text + after.text).isdigit() and after.size < before.size * 0.85:
             text.append("^")  # Or a note's mark would turn 100 into 1001.
         text.append(after.text)
     return {

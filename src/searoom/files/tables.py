@@ -96,9 +96,9 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
                 value, end = decoder.raw_decode(text, start)
             except json.JSONDecodeError as error:
                 where = f"line {error.lineno}, column {error.colno}"
-                raise UsageError(
-                    f"this is not valid JSON: {error.msg.removesuffix(' at')} ({where})."
-                ) from None
+                comma = text[: error.pos].rstrip().endswith(",") and text.startswith(("]", "}"), error.pos)
+                cause = "there is a comma after the last item" if comma else error.msg.removesuffix(" at")
+                raise UsageError(f"this is not valid JSON: {cause} ({where}).") from None
             except (ValueError, RecursionError):
                 raise UsageError("a value is too long, or nested too deeply.") from None
         yield line, value
@@ -112,6 +112,20 @@ def find_sheet(text: str, score: Callable[[list[str]], int]) -> Sheet | None:
         for line, row in _opening(text, separator)
         if (points := score(row)) > 0
     ]
+    return max(found, key=lambda each: each[:4])[4] if found else None
+
+
+def _by_shape(text: str) -> Sheet | None:
+    """With no heading to look for, the header is the first row of words that most rows below it fit."""
+    found = []
+    for rank, separator in enumerate(SEPARATORS):
+        opening = _opening(text, separator)
+        rows = [(line, row) for line, row in opening if any(row) and not row[0].startswith(("# ", "sep="))]
+        for at, (line, row) in enumerate(rows):
+            words = [cell for cell in row if any(map(str.isalpha, cell))]
+            is_title = len(words) < 2 or (at > 0 and len(words) < sum(map(bool, row)))
+            fit = 0 if is_title else sum(1 < len(below) <= len(row) for _, below in rows[at + 1 :])
+            found.append((fit, -line, len(row), -rank, Sheet(text, separator, line, row)))
     return max(found, key=lambda each: each[:4])[4] if found else None
 
 
@@ -151,19 +165,10 @@ def _spelled(headings: Iterable[str], names: Mapping[str, str]) -> list[str]:
 
 
 def _from_csv(text: str, names: Mapping[str, str]) -> Iterator[Row]:
-    def score(row: list[str]) -> int:
-        if names:
-            return len(names.keys() & map(_plain, row))
-        return 0 if not row or row[0].startswith(("# ", "sep=")) else sum(map(bool, row))
-
-    sheet = find_sheet(text, score)
+    sheet = find_sheet(text, lambda row: len(names.keys() & map(_plain, row))) if names else _by_shape(text)
     if sheet is None:
         example = ",".join(list(reversed(names.values()))[:3]) or "name,amount"
         raise UsageError(f"no row is a header. Add one above the others, such as: {example}")
-    if not names and sheet.header[0]:
-        # The fullest row is data when the row above it lacks only a heading for the row numbers.
-        width = len(sheet.header)
-        sheet = find_sheet(text, lambda row: len(row) == width > 2 and all(row[1:])) or sheet
     with within(f"line {sheet.line}"):
         header = _spelled(sheet.header, names)
     for line, cells in sheet.rows():
@@ -183,31 +188,25 @@ def _from_json(text: str, names: Mapping[str, str]) -> Iterator[Row]:
 
 
 def _items(value: Any, names: Mapping[str, str]) -> list[Any]:
-    """The rows in a value: itself, a list, the one list in an envelope, or objects under their names."""
-    while isinstance(value, dict):
-        known = [key for key in value if _plain(key) in names]
-        inner = [each for each in value.values() if _holds_rows(each)]
-        if len(inner) == 1 and (len(known) < 2 if names else len(value) == 1):
-            if known and not any(_plain(key) in names for key in _keys(inner[0])):
-                return [value]
-            value = inner[0]
-        elif names and not known and value and all(isinstance(each, dict) for each in value.values()):
-            first = next(reversed(names))
-            return [
-                row if first in map(_plain, row) else {names[first]: key, **row} for key, row in value.items()
-            ]
-        elif len(value) == 1 and not known and [*value.values()] == [[]]:
-            return []
-        else:
-            return [value]
-    return value if isinstance(value, list) else [value]
+    """The rows in a value: a list, the one list in an envelope, objects under their names, or itself."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    known, lists = len(names.keys() & map(_plain, value)), list(_lists(value, 3))
+    if len(lists) == 1:
+        fits = len(names.keys() & map(_plain, lists[0][0])) > known or not known
+        if fits and (names or len(value) == 1):
+            return lists[0]
+    if names and not known and value and all(isinstance(each, dict) for each in value.values()):
+        first = next(reversed(names))
+        return [
+            row if first in map(_plain, row) else {names[first]: key, **row} for key, row in value.items()
+        ]
+    return [] if not known and [*value.values()] == [[]] else [value]
 
 
-def _holds_rows(value: Any, depth: int = 2) -> bool:
-    if isinstance(value, dict):
-        return depth > 0 and any(_holds_rows(each, depth - 1) for each in value.values())
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
-
-
-def _keys(value: Any) -> Iterable[str]:
-    return value[0] if isinstance(value, list) else value  # type: ignore[no-any-return]
+def _lists(value: Any, depth: int) -> Iterator[list[Any]]:
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        yield value
+    elif isinstance(value, dict) and depth:
+        for each in value.values():
+            yield from _lists(each, depth - 1)

@@ -50,7 +50,7 @@ def decode(data: bytes) -> str:
         encodings = ["utf-32"]
     elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         encodings = ["utf-16"]
-    elif data[:2].count(0) == 1:
+    elif re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", data):
         encodings = ["utf-16-le" if data[0] else "utf-16-be"]
     else:
         encodings = ["utf-8", "cp1252"]

@@ -90,7 +90,8 @@ async def _judge(given: Args, policy: Policy, tools: Mapping[str, Tool], agent: 
 
 
 def _call(given: Args, tools: Mapping[str, Tool]) -> tuple[ToolSpec, Args]:
-    name = str(given.get("tool", ""))
+    if not (name := str(given.get("tool") or "")):
+        raise UsageError(f'it has no "tool".{suggest("", tools)}')
     if (tool := tools.get(name) or tools.get(name.removesuffix(".undo"))) is None:
         raise UsageError(f'there is no tool "{name}".{suggest(name, tools)}')
     try:

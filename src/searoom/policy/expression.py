@@ -55,7 +55,7 @@ class Expression:
         tree = syntax.parse(source)
         self._scan(tree, frozenset())
         try:
-            cel.compile(source)
+            cel.compile(source.replace("\xa0", " "))
             self._program = cel.compile(syntax.render(tree))
         except ValueError as error:
             cause = re.search(

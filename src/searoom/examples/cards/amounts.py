@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from typing import Any
 
 
 def number(value: Any, *, money: bool = False) -> float | None:
     """`95`, `$1,200.50`, `1.200,50 €`, `1,5 %` or `free`. `None` for a blank."""
-    text = str("" if value is None else value).strip().lower()
+    text = unicodedata.normalize("NFKC", str("" if value is None else value)).strip().lower()
     if text in ("", "-", "–", "—", "n/a", "na", "null", "#n/a", "nan", "\\n"):
         return None
     if text in ("none", "free", "no", "no fee", "nil", "false") or re.fullmatch(r"[$€£]\s*-", text):

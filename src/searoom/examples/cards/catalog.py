@@ -140,7 +140,7 @@ def _card(fields: dict[str, Any]) -> Card:
 def _fill(card: Card, heading: str, value: Any) -> None:
     match _meaning(heading):
         case "name" if not card.name:
-            card.name = " ".join(str(value).split())
+            card.name = " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f]", " ", str(value)).split())
         case "annual_fee" | "foreign_fee" as name:
             setattr(card, name, number(value, money=name == "annual_fee"))
         case "apr" if not re.search(r"\d\s*%?\s*(-|–|to)\s*\d", str(value)):  # A range is kept as a detail.

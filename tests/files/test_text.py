@@ -1,0 +1,60 @@
+import pytest
+
+from searoom import UsageError
+from searoom.files import read_document, read_table, read_text, read_yaml
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r", "\r\r\n"])
+def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
+    (path := tmp_path / "a.txt").write_bytes(f"Café €5{ending}Two{ending}".encode(encoding))
+    assert read_text(path) == "Café €5\nTwo\n"
+
+
+@pytest.mark.parametrize("read", [read_text, read_yaml, read_table, read_document])
+@pytest.mark.parametrize("content", [None, b"one\ntwo\0three", b"\x1f\x8bpacked"])
+def test_every_error_names_the_file_once(tmp_path, read, content):
+    path = tmp_path / "a.txt"
+    if content:
+        path.write_bytes(content)
+    with pytest.raises(UsageError, match="not text" if content else "cannot be read") as caught:
+        read(path)
+    assert str(caught.value).startswith(f"{path}: ") and str(caught.value).count("a.txt") == 1
+    assert isinstance(caught.value.__cause__, OSError) == (content is None)
+
+
+def test_a_file_past_its_limit_is_refused(tmp_path):
+    (path := tmp_path / "a.txt").write_text("12345")
+    assert read_text(path, limit=5) == "12345"
+    with pytest.raises(UsageError, match="larger than 4 bytes"):
+        read_text(path, limit=4)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "a:\n  - b: 100000.0\n    c: 😀\n",
+        "a:\n\xa0\xa0-\xa0b:\xa0100000.0\n\xa0 \xa0 c: 😀\n",
+        "```yaml\na: [{b: 100000.0, c: 😀}]\n```\n",
+        '// Exported\n{\n\t"a":[{"b":1e5,"c":"\\ud83d\\ude00"}]}',
+        '{"a": [{"b": 100000.0, "c": "😀"},]}',
+    ],
+)
+def test_yaml_and_json_read_alike_however_they_were_pasted(tmp_path, text):
+    (path := tmp_path / "a.yaml").write_text(text, "utf-8")
+    assert read_yaml(path) == {"a": [{"b": 100000, "c": "😀"}]}
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("a:\n\tb: 1", "line 2 .* not tabs"),
+        ('{"a": 1, "a": 2}', '"a" is given twice'),
+        ("[" * 40 + "]" * 40, "30 levels"),
+        ("a: 0500", "another number"),
+    ],
+)
+def test_yaml_that_would_be_misread_is_refused(tmp_path, text, words):
+    (path := tmp_path / "a.yaml").write_text(text)
+    with pytest.raises(UsageError, match=words):
+        read_yaml(path)
