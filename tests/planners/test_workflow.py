@@ -4,7 +4,19 @@ from dataclasses import dataclass
 
 import pytest
 
-from searoom import Act, Agent, Budget, Runtime, SearoomError, ToolContext, ToolError, tool
+from searoom import (
+    Act,
+    Agent,
+    Ask,
+    Budget,
+    Escalate,
+    Runtime,
+    SearoomError,
+    ToolContext,
+    ToolError,
+    User,
+    tool,
+)
 from searoom.middleware import Middleware
 from searoom.planners import WorkflowPlanner
 from searoom.testing import FunctionModel, ScriptedModel, call
@@ -325,3 +337,25 @@ async def test_it_knows_whether_it_has_a_model(model):
         return flow.has_model
 
     assert (await Agent(model, planner=WorkflowPlanner(body)).run("Go")).output is (model is not None)
+
+
+async def test_it_hands_over_to_a_person_and_goes_on_with_their_answer(sqlite_url):
+    async def body(flow):
+        return f"They said: {await flow.escalate('It is over the limit.')}"
+
+    agent = Agent(planner=WorkflowPlanner(body))
+    async with Runtime(sqlite_url) as rt:
+        [request] = (run := await rt.run(agent, "Go")).pending
+    async with Runtime(sqlite_url, agents=[agent]) as rt:
+        await rt.answer(request.id, "Pay it.", by=User("olga", roles=["operator"]))
+        assert (await rt.resume(run.id)).output == "They said: Pay it."
+    assert (request.kind, request.text) == ("escalation", "It is over the limit.")
+
+
+@pytest.mark.parametrize("decision", [Act(), Ask("Which?"), Escalate("Help.")])
+async def test_a_returned_decision_that_cannot_end_the_run_is_not_taken_for_its_output(decision):
+    async def body(flow):
+        return decision
+
+    run = await Agent(planner=WorkflowPlanner(body)).run("Go")
+    assert run.status == "failed" and "flow.escalate instead" in run.error

@@ -19,7 +19,9 @@ def wants(*rooms, log=None):
 def clashes(rooms):
     pairs = itertools.combinations(rooms, 2)
     return [
-        Conflict([a, b], f"{a} and {b} share {rooms[a]}", rooms[a]) for a, b in pairs if rooms[a] == rooms[b]
+        Conflict([a, b], f"{a} and {b} share {rooms[a]}", detail=rooms[a])
+        for a, b in pairs
+        if rooms[a] == rooms[b]
     ]
 
 

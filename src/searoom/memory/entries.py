@@ -22,9 +22,9 @@ class MemoryEntry:
     """The memory, in at most 1,000 characters."""
     kind: MemoryKind = "fact"
     """`constraint`, `preference`, `goal`, `choice` or `fact`."""
+    _: KW_ONLY
     topic: str = ""
     """What has one value at a time, such as `home`. A new entry supersedes an older one on its topic."""
-    _: KW_ONLY
     replaces: Sequence[int] = ()
     """The ids of other entries that it contradicts."""
     untrusted: bool = False

@@ -191,7 +191,9 @@ class Memories:
 def _entry(row: Row) -> MemoryEntry:
     text, kind, topic, untrusted, source, key, agent, created, superseded_by = row
     return MemoryEntry(
-        *(text, kind, "" if topic.startswith("#") else topic),
+        text,
+        kind,
+        topic="" if topic.startswith("#") else topic,
         untrusted=bool(untrusted),
         source=source,
         id=key,

@@ -48,7 +48,7 @@ class RuleSummariser:
             if kind and subject and len(entries) < MAX_ENTRIES:
                 replaces = [old.id for old in known if contradicts(clause, old.text)]
                 entries = [each for each in entries if not contradicts(clause, each.text)]
-                entries.append(MemoryEntry(clause, kind, topic(clause), replaces=replaces))
+                entries.append(MemoryEntry(clause, kind, topic=topic(clause), replaces=replaces))
         return entries or None
 
 

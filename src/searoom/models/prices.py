@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import KW_ONLY, astuple, dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,7 @@ class Price:
     """The price of tokens that it reads."""
     output: float
     """The price of tokens that it writes."""
+    _: KW_ONLY
     cached: float | None = None
     """The price of input that is read from a cache. The default is `input`."""
 

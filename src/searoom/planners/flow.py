@@ -27,7 +27,7 @@ from searoom.planners.consulting import Consultant, name_of, shape_of
 
 T = TypeVar("T")
 Reply = TypeVar("Reply", default=str)
-Kind = Literal["call", "generate", "ask", "recall", "sleep"]
+Kind = Literal["call", "generate", "ask", "escalate", "recall", "sleep"]
 Steps = Generator[list["Want"], None, Any]
 
 
@@ -160,6 +160,11 @@ class Flow:
     async def ask(self, question: str) -> str:
         """Put `question` to the user. The run waits, and needs no process meanwhile."""
         reply: str = await Want(self, "ask", jsonable(question))
+        return reply
+
+    async def escalate(self, reason: str) -> str:
+        """Hand over to a person, who is told `reason`, and wait for what they answer."""
+        reply: str = await Want(self, "escalate", jsonable(reason))
         return reply
 
     async def gather(self, *branches: Awaitable[Any], return_exceptions: bool = False) -> list[Any]:

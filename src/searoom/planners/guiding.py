@@ -44,6 +44,7 @@ class FromModel:
 
     model: Model | str | None = None
     """The model to ask. The default is the agent's."""
+    _: dataclasses.KW_ONLY
     prompt: str = ""
     """What it is asked. The default suits the function that this stands for."""
     settings: Mapping[str, Json] | None = None

@@ -19,7 +19,7 @@ class HybridPlanner:
                 "HybridPlanner needs planners to try, such as HybridPlanner(rules, ModelPlanner())."
             )
         self.planners = planners
-        """Those that it asks, in order."""
+        """Internal. Learning puts its routes before the last of these."""
         self.tools = tools_of(*planners)
 
     async def plan(self, context: Context) -> Decision:

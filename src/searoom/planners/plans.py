@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
@@ -27,6 +27,7 @@ class PlanStep:
     """The name of the tool to call."""
     args: dict[str, Any] = field(default_factory=dict)
     """The arguments, where `"$order.total"` stands for a field of the result of the step `order`."""
+    _: KW_ONLY
     after: list[str] = field(default_factory=list)
     """The ids of the steps that must come first."""
     expect: dict[str, Any] | str | bool | int | float | None = None
@@ -39,6 +40,7 @@ class Revision:
 
     steps: list[PlanStep] = field(default_factory=list)
     """New steps, and those that replace the step with the same id."""
+    _: KW_ONLY
     drop: list[str] = field(default_factory=list)
     """The ids of steps to take out."""
     question: str = ""

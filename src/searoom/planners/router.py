@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any
 
 from searoom.core.agent import AgentSpec
@@ -38,6 +38,7 @@ class Expert:
     name: str
     description: str
     module: Planner | AgentSpec | None = None
+    _: KW_ONLY
     tools: Sequence[Tool | Callable[..., Any]] = ()
     instructions: str = ""
 

@@ -16,7 +16,7 @@ from typing import Any
 
 from searoom.core.agent import AgentSpec
 from searoom.core.context import Context
-from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
+from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, NoPlan
 from searoom.core.errors import Diverged, ToolError, UsageError
 from searoom.core.messages import Message
 from searoom.core.state import Step
@@ -29,6 +29,7 @@ from searoom.tools.define import tool
 
 WIDEST = 100
 """How many calls and model calls one step makes. Further branches take their turn after it."""
+_OF_PEOPLE: dict[str, type[Ask | Escalate]] = {"ask": Ask, "escalate": Escalate}
 LOOK_UPS = 100
 """How many rounds of look-ups one step makes. The next, or a second sleep, takes a step of the budget."""
 
@@ -103,7 +104,11 @@ class _Live:
             try:
                 wants = advance(self.steps)
             except StopIteration as stop:
-                done = stop.value
+                if isinstance(done := stop.value, Act | Ask | Escalate):
+                    raise UsageError(
+                        f"The {self.name} returned {type(done).__name__}, but what it returns ends the run."
+                        " Await flow.call, flow.ask or flow.escalate instead."
+                    ) from None
                 self.end = done if isinstance(done, Answer | NoPlan) else Answer(done, by=self.name)
             except ToolError as error:
                 self.end = NoPlan(f"The {self.name} stopped: {error}", by=self.name)
@@ -119,7 +124,7 @@ class _Live:
             first, self.recalls = self.recalls, self.recalls + len(recalls)
             await _together([self._recall(context, want, n) for n, want in enumerate(recalls, first)])
         # Questions wait until no branch has anything else to do, so that a person holds up the least.
-        self.wants = [want for want in wants if want.kind != "ask"][:WIDEST] or wants[:1]
+        self.wants = [want for want in wants if want.kind not in _OF_PEOPLE][:WIDEST] or wants[:1]
         self.mark = digest([[want.kind, want.what] for want in self.wants], 8)
 
     async def _recall(self, context: Context, want: Want, number: int) -> None:
@@ -148,7 +153,7 @@ class _Live:
         for want, said in zip(prompts, note.get("said") or (), strict=True):
             want.done, want.value = True, said.get("text")
             want.error = ToolError(said["error"]) if "error" in said else None
-        if self.wants[0].kind == "ask" and step.reply is not None:
+        if self.wants[0].kind in _OF_PEOPLE and step.reply is not None:
             self.wants[0].done, self.wants[0].value = True, step.reply
         self.flow._patches.clear()
         if calls:
@@ -163,8 +168,8 @@ class _Live:
         note: Args = {"wants": self.mark}
         grounds: dict[str, Any] = {"by": self.name, "goal": self.flow.goal}
         grounds["notes"] = self._notes(context, {self.name: note})
-        if self.wants[0].kind == "ask":
-            return Ask(self.wants[0].what, **grounds)
+        if turn := _OF_PEOPLE.get(self.wants[0].kind):
+            return turn(self.wants[0].what, **grounds)
         calls, text = [want.how for want in self.wants if want.kind == "call"], ""
         if prompts := [want for want in self.wants if want.kind == "generate"]:
             note["said"] = await _together([_generate(context, want) for want in prompts])
@@ -215,6 +220,10 @@ async def _together(work: list[Awaitable[Any]]) -> list[Any]:
 def _recorded(step: Step) -> str:
     if isinstance(step.decision, Ask):
         return f'ask "{step.decision.question}"'
+    if isinstance(step.decision, Escalate):
+        return f'escalate "{step.decision.reason}"'
+    if not step.calls and not step.decision.evidence:
+        return "pause"
     return "call " + ", ".join(show(record.call) for record in step.calls) if step.calls else "ask a model"
 
 

@@ -253,6 +253,7 @@ class ConstraintProblem(Part):
             "description": "Constraints with no weight must hold. Wishes come next, and the objective last."
         }
     )
+    """Internal. The description is what a model reads."""
 
     variables: list[Variable] = Field(min_length=1, max_length=MAX_ITEMS)
     """Internal."""

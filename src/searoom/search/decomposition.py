@@ -8,7 +8,7 @@ from __future__ import annotations
 import asyncio
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Generic
 
 from searoom.core.errors import UsageError, suggest
@@ -25,6 +25,7 @@ class Conflict:
     """The names of those parts."""
     reason: str
     """What the trouble is, in words."""
+    _: KW_ONLY
     detail: Any = None
     """What a part needs in order to avoid it, such as the room and the hour."""
 
