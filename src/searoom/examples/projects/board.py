@@ -24,6 +24,7 @@ from .scheduling import reassigned, schedule
 from .team import Team, read_team
 
 PUBLISHED = "published"
+OUTBOX = "outbox.jsonl"
 
 
 @dataclass
@@ -36,7 +37,7 @@ class Board:
 
     @property
     def outbox(self) -> Path:
-        return self.folder / "outbox.jsonl"
+        return self.folder / OUTBOX
 
     @property
     def tools(self) -> list[Tool]:

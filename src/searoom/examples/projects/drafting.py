@@ -6,10 +6,11 @@ person, order or date.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Literal
 
-from pydantic import BaseModel, Field, create_model
+from pydantic import BaseModel, Field
 
 from searoom import ToolError
 from searoom.planners import Flow
@@ -33,8 +34,8 @@ done: it says that a task is finished. reassign: it gives a task to another pers
 
 class Intent(BaseModel):
     action: Literal["plan", "status", "done", "reassign", "other"]
-    task: str = Field("", description="Such as T1", max_length=10)
-    person: str = Field("", max_length=60)
+    task: str = Field(default="", description="Such as T1", max_length=10)
+    person: str = Field(default="", max_length=60)
 
 
 async def intent(flow: Flow, plan: Plan | None) -> Intent:
@@ -46,19 +47,31 @@ async def intent(flow: Flow, plan: Plan | None) -> Intent:
         return Intent(action="other")
 
 
+class Drafted(BaseModel):
+    n: int
+    item: int
+    title: str = Field(min_length=3, max_length=80)
+    skill: str
+    days: int = Field(ge=1, le=LONGEST)
+    after: list[int]
+
+
+class Draft(BaseModel):
+    tasks: Sequence[Drafted]
+
+
 @cache
-def _shape(skills: tuple[str, ...]) -> Any:
-    task = create_model(
-        "DraftTask",
-        n=int,
-        item=int,
-        title=Annotated[str, Field(min_length=3, max_length=80)],
-        skill=Literal[skills],
-        days=Annotated[int, Field(ge=1, le=LONGEST)],
-        after=Annotated[list[int], Field(max_length=MAX_TASKS)],
-    )
-    tasks = Annotated[list[task], Field(min_length=1, max_length=MAX_TASKS)]  # type: ignore[valid-type]
-    return create_model("Draft", tasks=tasks)
+def _shape(skills: tuple[str, ...], most: int) -> type[Draft]:
+    """A draft whose schema lists this team's skills, and stops a model that would go on and on."""
+
+    class TeamTask(Drafted):
+        skill: Literal[skills]  # type: ignore[valid-type]
+        after: list[int] = Field(max_length=most)
+
+    class TeamDraft(Draft):
+        tasks: list[TeamTask] = Field(min_length=1, max_length=most)
+
+    return TeamDraft
 
 
 async def draft(flow: Flow, found: Requirement) -> Project:
@@ -70,7 +83,7 @@ async def draft(flow: Flow, found: Requirement) -> Project:
     if found.items and found.unread:
         lines.append(f"Background: {' '.join(found.unread):.2000}")
 
-    def fault(drafted: Any) -> str | None:
+    def fault(drafted: Draft) -> str | None:
         try:
             _merged(drafted.tasks, items, found)
         except ToolError as error:
@@ -80,7 +93,7 @@ async def draft(flow: Flow, found: Requirement) -> Project:
     try:
         drafted = await flow.generate(
             DRAFT.format(skills=", ".join(found.team.skills), items="\n".join(lines)),
-            output=_shape(tuple(found.team.skills)),
+            output=_shape(tuple(found.team.skills), min(MAX_TASKS, 3 + 2 * len(items))),
             role="drafter",
             check=fault,
         )
@@ -93,7 +106,7 @@ async def draft(flow: Flow, found: Requirement) -> Project:
     return _merged(drafted.tasks, items, found)
 
 
-def _merged(drafts: list[Any], items: list[Item], found: Requirement) -> Project:
+def _merged(drafts: Sequence[Drafted], items: list[Item], found: Requirement) -> Project:
     numbers = [each.n for each in drafts]
     if len(set(numbers)) < len(drafts) or len({each.title.casefold() for each in drafts}) < len(drafts):
         raise ToolError("Give each task its own n and its own title.")
@@ -135,7 +148,7 @@ def _merged(drafts: list[Any], items: list[Item], found: Requirement) -> Project
     return found.project(list(tasks.values()), assumed)
 
 
-def _split(item: Item, own: list[Any], found: Requirement, assumed: list[str]) -> list[Task]:
+def _split(item: Item, own: list[Drafted], found: Requirement, assumed: list[str]) -> list[Task]:
     tasks = [
         Task(
             id=f"{item.id}.{n}" if len(own) > 1 else item.id,

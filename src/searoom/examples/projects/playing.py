@@ -1,4 +1,7 @@
-"""The demo with no message: the sample project on a simulated clock, or one run on the user's own files."""
+"""The demo with no message: the sample project on a simulated clock, or the user's own files.
+
+With a requirement it plans. With only a team, it shows the status and sends the reminders that are due.
+"""
 
 from __future__ import annotations
 
@@ -10,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from searoom import Run, Runtime, User
-from searoom.objectives import Objectives
+from searoom.objectives import Objective, Objectives
 
-from .manager import HERE, STATE, agent_for, build, objective_for, open_board
+from .board import OUTBOX
+from .manager import HERE, STATE, agent_for, build, objective, objective_for, open_board
 from .plans import forecast
 
 MANAGER = User("Mara", roles=["manager"])
@@ -38,7 +42,28 @@ async def show(
     agent = build(model, team=team, requirement=requirement)
     run = await runtime.run(agent, "Plan it" if requirement else "Status", user=user, labels=labels(**files))
     say(run.output or run.error or "")
+    if not requirement and run.calls and run.calls[0].ok and run.calls[0].result["plan"]:
+        await _remind(runtime, say, objective(team=team), labels(**files))
     return run, {}
+
+
+async def _remind(
+    runtime: Runtime, say: Callable[[str], None], reminders: Objective, labels: dict[str, Any]
+) -> None:
+    """One round of the objective, on the real clock."""
+    reminders.labels |= labels
+    objectives = Objectives(runtime, [reminders])
+    runs = await objectives.tick()
+    now = await objectives.get(reminders.name)
+    if not runs and now.phase == "active" and not now.counts.get("queued"):
+        await objectives.fire(reminders.name)
+        runs = await objectives.tick()
+    say(f"\nReminders, to {STATE / reminders.name / OUTBOX}:")
+    for run in runs:
+        say(run.output or run.error or "")
+    if not runs:
+        now = await objectives.get(reminders.name)
+        say(f'None now. The objective "{now.name}" is {now.phase}. {now.reason}'.strip())
 
 
 async def _simulate(
@@ -99,7 +124,7 @@ async def _simulate(
     sent = [json.loads(line)["key"] for line in board.outbox.read_text("utf-8").splitlines()]
     ended = max(plan.done.values())
     say(f"\nPlanned to end on {plan.end}, and ended on {ended}. The deadline was {plan.deadline}.")
-    say(f"{len(sent)} reminders are in {STATE / name / board.outbox.name}.")
+    say(f"{len(sent)} reminders are in {STATE / name / OUTBOX}.")
     say(f"See more: searoom explain {planned.id}; searoom objectives show {name}")
     figures = {"tasks": len(plan.tasks), "planned_end": f"{plan.end}", "ended": f"{ended}"}
     return planned, {"simulated": True, "objective": name, **figures, "reminders": len(sent)}

@@ -1,8 +1,9 @@
-# People have the role "manager" or are named in the team file. The objective acts as "scheduler".
+# People have the role "manager", or are named in the team file. The objective acts as "scheduler".
+# "local" is whoever is at the keyboard and gave no name: they may look and draft, like a member with no tasks.
 default: {read: allow, write: deny}
 rules:
   - id: team-only
-    deny: '!user.roles.exists(role, role in ["manager", "scheduler"]) && !on_team(user.id)'
+    deny: user.id != "local" && !user.roles.exists(role, role in ["manager", "scheduler"]) && !on_team(user.id)
     reason: Only the team and its managers may use its plans. Say who you are with --user NAME, or --role manager.
   - {id: drafts, tools: [save_draft], allow: true}
 

@@ -6,7 +6,8 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -56,6 +57,11 @@ _MARK = (
     r" (?:\[(?P<ticked>[ x])\] )?"
 )
 _LEAD = r"(?:please|first|and|also|(?P<then>then|next|after that)|(?P<last>finally|lastly))\b,? *"
+_DETAIL = rf"{_ESTIMATE}\b|{_ORDER}|skills?:|owner:|assigned to "
+_SENTENCES = r"(?<=[.!?;]) (?![^()]{0,200}\))(?=\D)|(?:,|,? and) (?=then )"
+_BARE = r"\b([^\W\d]+) (?=\d+ ?(?:d|days?|h|hours?|w|weeks?)(?:$|,| after ))"
+_JOINING = "for|in|to|of|at|by|after|before|every|than|within|last|next|takes|about|around|over|least"
+"""After these, as in "Keep logs for 30 days", a bare length of time is no estimate of its own."""
 _SMALL = {"the", "a", "an", "of", "to", "for", "is", "are", "it", "done", "ready", "finished", "task", "and"}
 
 
@@ -112,31 +118,45 @@ class Requirement:
         return Task(**stated, days=item.days or USUAL, skill=skill)
 
 
-def read(text: str, team: Team, today: date) -> Requirement:
-    if len(text) > MAX_TEXT:
+def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
+    """One requirement from its parts, such as a file and a message."""
+    if sum(map(len, texts)) > MAX_TEXT:
         raise UsageError(f"The requirement has over {MAX_TEXT:,} characters. Plan it in parts.")
     found = Requirement(team, today)
-    pieces = list(_pieces(text, found.notes))
-    pieces = [each for each in pieces if not _limit(each[0], found, "start")]
-    pieces = [each for each in pieces if not _limit(each[0], found, "end")]
-    has_list = any(label is not None for _, label in pieces)
-    for piece, label in pieces:
-        item, notes = Item(f"T{len(found.items) + 1}", label or ""), list[str]()
-        _fill(item, piece, found, notes)
-        wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
-        prose = not piece.endswith("?") and (item.days or (not has_list and (wanted or item.skill)))
-        if not re.search(r"\w", item.title) or not (label is not None or prose):
-            found.unread.append(piece)
-            continue
-        if len(found.items) == MAX_TASKS or len(piece) > MAX_ITEM:
-            raise UsageError(
-                f"A plan has up to {MAX_TASKS} tasks of {MAX_ITEM:,} characters. Plan it in parts."
-            )
-        found.items.append(item)
-        found.notes += notes
+    parts = [list(_pieces(text, found.notes)) for text in texts]
+    for side in ("start", "end"):
+        parts = [[each for each in part if not _limit(each[0], found, side)] for part in parts]
+    for part in parts:
+        has_list = any(label is not None for _, label in part)
+        for piece, label in part:
+            _take(piece, label, has_list, found)
     for item in found.items:
         _link(item, found)
     return found
+
+
+def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> None:
+    """Beside a list, a sentence is a task only if it has an estimate."""
+    if found.items and re.match(
+        _DETAIL, piece, re.I
+    ):  # "It takes 3 days.", or "Skill: design" on its own line
+        more, notes = deepcopy(found.items[-1]), list[str]()
+        _fill(more, piece, found, notes)
+        if more.title == found.items[-1].title:
+            found.items[-1] = more
+            found.notes += notes
+            return
+    item, notes = Item(f"T{len(found.items) + 1}", label or ""), []
+    _fill(item, piece, found, notes)
+    wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
+    prose = not piece.endswith("?") and (item.days or (not has_list and (wanted or item.skill)))
+    if not re.search(r"\w", item.title) or not (label is not None or prose):
+        found.unread.append(piece)
+    elif len(found.items) == MAX_TASKS or len(piece) > MAX_ITEM:
+        raise UsageError(f"A plan has up to {MAX_TASKS} tasks of {MAX_ITEM:,} characters. Plan it in parts.")
+    else:
+        found.items.append(item)
+        found.notes += notes
 
 
 def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
@@ -157,7 +177,7 @@ def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
             blocks.append((line, None))
         joins = bool(line and blocks) and not line.startswith("#") and not line.endswith(":")
     for block, label in blocks:
-        sentences = re.split(r"(?<=[.!?;]) (?![^()]{0,200}\))(?=[^\d])", block) if label is None else [block]
+        sentences = re.split(_SENTENCES, block) if label is None else [block]
         yield from ((each.strip(" .;!"), label) for each in sentences)
 
 
@@ -199,10 +219,15 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
     while lead := re.match(_LEAD, piece, re.I):
         item.order += [("after", "previous")] * bool(lead["then"]) + [("after", "above")] * bool(lead["last"])
         piece = piece[lead.end() :]
-    inline = rf"(?<=\w) (?=(?:after|once|before|depends on|takes) |(?<!due )by {_WHEN}|@\w|in {_AMOUNT}\b)"
+    opens = rf"(?:after|once|before|depends on|takes) |(?<!due )by {_WHEN}|@\w|in {_AMOUNT}\b"
+    inline = rf"(?<=\w)(?<!^it)(?<!^this) (?={opens})"
     cut = rf"[()\[\]|;]|,(?! \d{{4}}\b)(?: |(?!\d))|\. (?=\D)| [-–—] |{inline}"
+    piece = re.sub(r"\b(?:est|estimated?|effort): ", "takes ", piece, flags=re.I)
     piece = re.sub(rf": (?=(?:about |~)?{_AMOUNT}\b)", ", ", piece, flags=re.I)
-    title, at, ordering = "", 0, False
+    piece = re.sub(
+        _BARE, lambda bare: bare[0] if re.fullmatch(_JOINING, bare[1], re.I) else f"{bare[1]}, ", piece
+    )
+    title, at, ordering = item.title, 0, False
     for edge in [*re.finditer(cut, piece, re.I), None]:
         clause, before = piece[at : edge.start() if edge else None].strip(), piece[:at]
         aside = before.count("(") + before.count("[") > before.count(")") + before.count("]")

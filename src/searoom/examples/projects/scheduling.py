@@ -1,6 +1,6 @@
 """Writes a project down as a constraint problem, and reads the solver's answer.
 
-Time counts the days on which anyone works. A task stretches over its person's free days, so it has one
+Time counts the weekdays that anyone works. A task stretches over its person's free days, so it has one
 *mode* for each person and length of stretch, with the first days that give that length. Each constraint
 says its requirement in a sentence, and those sentences are the explanation when there is no schedule.
 """
@@ -11,6 +11,7 @@ from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
+from graphlib import TopologicalSorter
 from typing import Any
 
 from searoom import ToolError
@@ -27,9 +28,8 @@ Json = dict[str, Any]
 
 class Impossible(ToolError):
     def __init__(self, conflict: list[str]) -> None:
-        super().__init__(
-            "\n".join(["There is no schedule. These cannot all hold:", *(f"- {c}" for c in conflict)])
-        )
+        more = [f"and {len(conflict) - 30} more"] * (len(conflict) > 30)
+        super().__init__("\n- ".join(["There is no schedule. These cannot all hold:", *conflict[:30], *more]))
         self.conflict = conflict
 
 
@@ -41,24 +41,22 @@ def schedule(project: Project, team: Team, *, strict: bool = True) -> Plan:
                 f"It is for {task.person}, who lacks that." if task.person else "Nobody on the team has that."
             )
             raise Impossible([f"{task} needs {task.skill}.", lack])
-    days, capped = _calendar(project, team)
+    rough = _rough(project, team, project.start)
+    days, capped = _calendar(project, team, rough)
     problem = _Problem(days, team, strict)
     solution = solve(problem.write(project), seconds=SECONDS)
     if solution.status == "no_solution":
         since = f"Work starts on {project.start}" + ", and a plan lasts two years at most" * capped
         raise Impossible([*solution.conflict, f"{since}."])
-    if not solution.solved:
+    if solution.solved:
+        # Only the last day is optimised, so other tasks may idle. Start each when it can, in that order.
+        chosen = {task: [person] for mode, (task, person) in problem.modes.items() if solution.values[mode]}
+        order = sorted(project.tasks, key=lambda task: int(solution.values[f"{task.id} start"]))
+        bookings = _in_turn(order, chosen, project.start)
+    elif capped or (strict and _late(project, rough, project.deadline)):
         raise ToolError(f"The solver found no schedule in {SECONDS} s. Split the work, or ease its dates.")
-    chosen = {task: person for mode, (task, person) in problem.modes.items() if solution.values[mode]}
-
-    # Only the last day is optimised, so other tasks may idle. Keep their order, and start each when it can.
-    bookings, free = dict[str, Booking](), dict[str, date]()
-    for task in sorted(project.tasks, key=lambda task: int(solution.values[f"{task.id} start"])):
-        person = chosen[task.id]
-        waits = [bookings[each].end + DAY for each in task.after]
-        ready = max(free.get(person.name, project.start), task.earliest or project.start, *waits)
-        start, end = person.span(ready, person.needs(task.days))
-        bookings[task.id], free[person.name] = Booking(person=person.name, start=start, end=end), end + DAY
+    else:
+        bookings = rough
     return Plan(**dict(project), team=team, bookings=bookings, shortest=solution.optimal)
 
 
@@ -92,17 +90,44 @@ def _able(task: Task, team: Team) -> list[Person]:
     ]
 
 
-def _calendar(project: Project, team: Team) -> tuple[list[date], bool]:
-    """Enough days to do the tasks one by one, in any order, after every date that they name."""
-    limit = project.start + HORIZON
-    dated = [day for task in project.tasks for day in (task.due, task.earliest) if day]
-    last = min(max([project.start, *dated]), limit)
-    left = {task.id: task for task in project.tasks}
-    while left and last <= limit:
-        task = left.pop(next((id for id, each in left.items() if not left.keys() & each.after), min(left)))
-        last = min(each.span(last + DAY, each.needs(task.days))[1] for each in _able(task, team))
-    days = (project.start + DAY * n for n in range((min(last, limit) - project.start).days + 1))
-    return [day for day in days if any(each.works(day) for each in team.people.values())], last > limit
+def _in_turn(order: list[Task], able: dict[str, list[Person]], since: date) -> dict[str, Booking]:
+    """Each task goes to whoever can finish it first."""
+    bookings, free = dict[str, Booking](), dict[str, date]()
+    for task in order:
+        ready = max([since, task.earliest or since, *(bookings[each].end + DAY for each in task.after)])
+        spans = {
+            each.name: each.span(max(ready, free.get(each.name, since)), each.needs(task.days))
+            for each in able[task.id]
+        }
+        name, (start, end) = min(spans.items(), key=lambda each: each[1][1])
+        bookings[task.id], free[name] = Booking(person=name, start=start, end=end), end + DAY
+    return bookings
+
+
+def _rough(project: Project, team: Team, since: date) -> dict[str, Booking]:
+    """The most urgent task first. It bounds the solver's search, and stands in if that runs out of time."""
+    tasks, latest = {task.id: task for task in project.tasks}, dict[str, date]()
+    for id in reversed([*TopologicalSorter({id: task.after for id, task in tasks.items()}).static_order()]):
+        waiting = [latest[each.id] for each in project.tasks if id in each.after]
+        latest[id] = min([tasks[id].due or since + HORIZON, *waiting]) - DAY * tasks[id].days
+    order = sorted(project.tasks, key=lambda task: latest[task.id])
+    return _in_turn(order, {id: _able(task, team) for id, task in tasks.items()}, since)
+
+
+def _late(project: Project, bookings: dict[str, Booking], deadline: date | None = None) -> bool:
+    return any(bookings[task.id].end > day for task in project.tasks for day in (task.due, deadline) if day)
+
+
+def _calendar(project: Project, team: Team, rough: dict[str, Booking]) -> tuple[list[date], bool]:
+    """The days within which the shortest schedule ends if there is one, and whether they were cut short."""
+    if _late(project, rough):  # Then leave room for all of the work after the last due date.
+        rough = _rough(
+            project, team, max([project.start, *(task.due + DAY for task in project.tasks if task.due)])
+        )
+    needed = max(each.end for each in rough.values()) - project.start
+    days = (project.start + DAY * n for n in range(min(needed, HORIZON).days + 1))
+    week = {day for each in team.people.values() for day in each.days}
+    return [day for day in days if day.weekday() in week], needed > HORIZON
 
 
 def _at_most(left: Any, right: Any) -> Json:
@@ -135,7 +160,9 @@ class _Problem:
         start, end, able = f"{task.id} start", f"{task.id} end", _able(task, self.team)
         lengths: list[Json] = []
         for person in able:
-            working, stretches = self.working[person.name], defaultdict(list)
+            working, stretches = self.working[person.name], defaultdict[int, list[int]](list)
+            # Even if no day allows it. Else a conflict could rest on their free days, and not name them.
+            stretches[person.needs(task.days)] = []
             for first, last in zip(working, working[person.needs(task.days) - 1 :], strict=False):
                 stretches[last + 1 - first].append(first)
             for length, firsts in stretches.items():

@@ -116,17 +116,16 @@ def _person(row: Mapping[Any, Any], unread: dict[str, None]) -> Person:
     for key, value in row.items():
         text = "; ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
         text = " ".join(text.replace("\n", "; ").split())
-        field = _FIELDS.get(
-            " ".join(re.findall("[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(key)).lower()))
-        )
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", "off" if key is False else str(key))  # YAML reads `off` so.
+        field = _FIELDS.get(" ".join(words).lower())
         if field is None:
             unread[f"{key!s:.40}"] = None
         elif cells[field] or len(text) > 5000:
             raise UsageError(f'"{key}" is given twice, or has over 5,000 characters.')
-        elif field == "name" or text.lower() not in ("-", "none", "n/a", "na", "null"):
+        elif field not in ("skills", "off") or text.lower() not in ("-", "none", "n/a", "na", "null"):
             cells[field] = text
-    if not 0 < len(cells["name"]) <= 60:
-        raise UsageError('there must be a "name", of up to 60 characters.')
+    if not 0 < len(cells["name"]) <= 60 or not cells["name"].isprintable():
+        raise UsageError('there must be a "name", of up to 60 printable characters.')
     return Person(
         name=cells["name"],
         skills=list(dict.fromkeys(_parts(cells["skills"]))),

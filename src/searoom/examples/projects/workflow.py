@@ -12,6 +12,7 @@ from searoom.planners import Flow
 from . import drafting, wording
 from .plans import Plan, cycle
 from .reading import Requirement, read
+from .scheduling import Impossible
 from .team import Team
 
 GOAL = "Send the reminders that are due."
@@ -60,7 +61,7 @@ async def _respond(flow: Flow, name: str, args: dict[str, str]) -> str:
     if name != "status":
         written = await flow.call("read_requirement")
         team, message = Team(**board["team"]), "" if name == "plan" else flow.message
-        asked = _read(message, team, today)
+        asked = _read([message], team, today)
         plain = name == "plan" or asked.items or asked.start or asked.deadline
         if not plain and flow.has_model:
             meant = await drafting.intent(flow, plan)
@@ -68,15 +69,15 @@ async def _respond(flow: Flow, name: str, args: dict[str, str]) -> str:
             if plan and name in ("done", "reassign"):
                 return await _confirmed(flow, plan, meant)
         if plain or name == "plan":
-            return await _plan(flow, _read(f"{written}\n\n#\n{message}", team, today))
+            return await _plan(flow, _read([written, message], team, today))
     if name == "status":
         return wording.status(plan, today) if plan else wording.NO_PLAN
     return wording.HELP
 
 
-def _read(text: str, team: Team, today: date) -> Requirement:
+def _read(texts: list[str], team: Team, today: date) -> Requirement:
     try:
-        return read(text, team, today)
+        return read(texts, team, today)
     except UsageError as error:
         raise ToolError(str(error)) from None
 
@@ -85,8 +86,8 @@ async def _plan(flow: Flow, found: Requirement) -> str:
     project = found.by_rules()
     if loop := cycle(project.tasks):
         titles = {task.id: str(task) for task in project.tasks}
-        steps = (f"- {titles[one]} comes after {other}." for one, other in pairwise(loop))
-        return wording.refusal(project, "\n".join(["There is no schedule. These cannot all hold:", *steps]))
+        steps = [f"{titles[one]} comes after {other}." for one, other in pairwise(loop)]
+        return wording.refusal(project, str(Impossible(steps)))
     stated = all(each.days and (each.skill or each.person) for each in found.items)
     if flow.has_model and (not stated if found.items else found.unread):
         flow.goal = "Break the requirement into tasks"

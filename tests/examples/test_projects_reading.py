@@ -1,0 +1,181 @@
+import json
+from datetime import date
+
+import pytest
+
+from searoom import UsageError
+from searoom.examples.projects.manager import HERE
+from searoom.examples.projects.reading import read
+from searoom.examples.projects.team import read_team
+
+TODAY = date(2027, 3, 1)
+ANN = {
+    "name": "Ann Lee",
+    "skills": ["design", "qa"],
+    "days": [0, 1, 2],
+    "percent": 50,
+    "off": [(date(2027, 3, 15), date(2027, 3, 16)), (date(2027, 4, 20), date(2027, 4, 20))],
+}
+
+
+def project(text):
+    return read([text], read_team(HERE / "team.csv"), TODAY).by_rules()
+
+
+def brief(text):
+    return [(task.title, task.days, task.skill, " ".join(task.after)) for task in project(text).tasks]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Design the page (2 days, design). Build the API (1 week, backend), after the page.",
+        "Design the page in two days, then build the API in a week.",
+        "Design the page. It takes 2 days. Build the API. Estimate: 5 days. Depends on the page.",
+        "- Design the page\n  - 2d\n- Build the API\n  - Effort: 1 week\n  - Skill: backend\n  - After: 1",
+        "design the page (2d). Then build the API: 5 days.",
+        "First design the page, 16 hours; after that build the API, about 4-5 days",
+        "Design the page (2 days) before the API. Build the API takes 5 days.",
+        "Design the page (2 days). Once the design is done, build the API (5 days).",
+        "# Plan\r\n\r\n7) Design the page [2d] [Design]\r\n8) **Build the API** - 1w - depends on #7\r\n",
+        "- [ ] Design the page (1,5 days)\n- [x] Buy a domain\n- [ ] Build the\n  API (5 days; after T1)",
+        "design the page 2 days\nbuild the API 5 days after design",
+        "| Task | Estimate |\n|--|--|\n| Design the page | 2 days |\n| Build the API | 5 days | after 1 |",
+        "• Design the page (2 days)\n• Build the API (5 days, after 1)\n\nOut of scope:\n• Build an app",
+    ],
+)
+def test_the_same_work_reads_the_same_however_it_is_written(text):
+    assert brief(text) == [("Design the page", 2, "design", ""), ("Build the API", 5, "backend", "T1")]
+
+
+def test_numbers_and_words_of_the_title_are_not_taken_for_estimates_or_order():
+    found = project("- Keep logs for 30 days\n- Add a 14-day trial (3 days)\n- Send a mail after checkout")
+    assert [(task.title, task.days, task.after) for task in found.tasks] == [
+        ("Keep logs for 30 days", 2, []),
+        ("Add a 14-day trial", 3, []),
+        ("Send a mail after checkout", 2, []),
+    ]
+    assert 'T3: "after checkout" names no other task, so it sets no order.' in found.assumptions
+
+
+def test_every_guess_is_stated():
+    found = project(
+        "We sell tea.\n- Build the menu page\n- Taste it (4 hours), after the menu\nDue in 2 weeks"
+    )
+    assert found.assumptions == [
+        'Work starts today, 2027-03-01. Say "Start: DATE" for another day.',
+        "T1 has no estimate, so it gets 2 days.",
+        'T1 names no skill, so it gets frontend, from the word "page".',
+        "T2 names no skill, so anyone may do it.",
+        'Not read as a task: "We sell tea"',
+        '"Due in 2 weeks" is read as 2027-03-14.',
+        'T2: "4 hours" counts as 1 working day.',
+        'T2: "the menu" is read as T1.',
+    ]
+
+
+def test_people_dates_and_lists_of_earlier_tasks_are_read():
+    found = project(
+        "Deadline: April 2, 2027\nStart: 8 March\n- Draw a map @carla\n- Order paper by 12 March (1 day)\n"
+        "- Print it (Ben), after the map, the paper and 4\n- Due diligence"
+    )
+    assert (found.start, found.deadline) == (date(2027, 3, 8), date(2027, 4, 2))
+    assert [(task.person, task.due, task.after) for task in found.tasks] == [
+        ("Carla", None, []),
+        (None, date(2027, 3, 12), []),
+        ("Ben", None, ["T1", "T2", "T4"]),
+        (None, None, []),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("Deadline: 03/04/2027", "either of two months"),
+        ("Deadline: end of Q2", "not a date"),
+        ("Start: 2027-02-30", "not a date"),
+        ("Deadline: 2027-04-01. Deadline: 2027-05-01.", "Keep one"),
+        ("Build it (900 days)", "up to 60 days"),
+        ("Build it (0 days)", "up to 60 days"),
+        ("Build it @zed", "The team is Asha"),
+        ("Build it (design, qa)", "a task for each skill"),
+        ("- Build it\n" * 61, "up to 60 tasks"),
+        ("x" * 50_001, "over 50,000 characters"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_what_cannot_be_read_safely_is_refused(text, words):
+    with pytest.raises(UsageError, match=words):
+        project(text)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        (
+            "t.csv",
+            'name,skills,days,capacity,off\nAnn Lee,"design, qa",Mon-Wed,0.5,'
+            "2027-03-15..2027-03-16;2027-04-20",
+        ),
+        (
+            "t.csv",
+            "\ufeffOur team\r\n\r\nName;Skills;Working Days;FTE;Vacation\r\n"
+            "Ann Lee;Design | QA;mon tue wednesday;0,5;15.03.2027 - 16.03.2027, 20 Apr 2027\r\n",
+        ),
+        (
+            "t.yaml",
+            "team:\n  Ann Lee: {skills: [design, qa], days: Mon to Wed, capacity: 50%,"
+            " off: [2027-03-15 to 2027-03-16]}\n  everyone: {days_off: [2027-04-20]}",
+        ),
+        (
+            "t.json",
+            json.dumps(
+                [
+                    {
+                        "name": "Ann Lee",
+                        "skills": ["design", "qa"],
+                        "workingDays": ["Mon", "Tue", "Wed"],
+                        "capacity": 0.5,
+                        "daysOff": ["2027-03-15 to 2027-03-16", "2027-04-20"],
+                    }
+                ]
+            ),
+        ),
+    ],
+    ids=["csv", "spreadsheet", "yaml", "json"],
+)
+def test_a_team_reads_the_same_in_each_format(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode())
+    team = read_team(tmp_path / name)
+    assert ([each.model_dump() for each in team.people.values()], team.unread) == ([ANN], [])
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        ("Ann,qa,Mon-Fri,40,", 'line 2: the capacity "40"'),
+        ("Ann,qa,Mon-Fri,0%,", "from 10% to 100%"),
+        ("Ann,qa,Mon-Fri,none,", "from 10% to 100%"),
+        ("Ann,qa,4,,", "does not name working days"),
+        ("Ann,qa,T,,", "does not name working days"),
+        ("Ann,qa,,,03/04/2027", "either of two months"),
+        ("Ann,qa,,,4 March", "needs a year"),
+        ("Ann,qa,,,Easter", "not a day off"),
+        ("Ann,qa,,,2027-03-05 to 2027-03-01", "must run forwards"),
+        ("Ann,qa,,,\nann,ops,,,", "listed twice"),
+        (",qa,,,", '"name"'),
+        ("Ann,,,,", "nobody with a skill"),
+        ("\n".join(f"P{n},qa,,," for n in range(31)), "more than 30 people"),
+    ],
+    ids=lambda value: value[:25],
+)
+def test_a_bad_team_file_is_refused_with_the_place_and_the_fix(tmp_path, row, words):
+    (tmp_path / "t.csv").write_text(f"name,skills,days,capacity,off\n{row}\n")
+    with pytest.raises(UsageError, match=words):
+        read_team(tmp_path / "t.csv")
+
+
+def test_a_column_that_is_not_read_is_named_in_the_plan(tmp_path):
+    (tmp_path / "t.csv").write_text("name,skills,away\nAnn,qa,2027-03-01\n")
+    found = read(["Test it"], read_team(tmp_path / "t.csv"), TODAY).by_rules()
+    assert "Not read in the team file: away." in found.assumptions
