@@ -21,6 +21,7 @@ _DECIMAL = re.compile(r"\d{1,3}(?:\.\d{1,3})+(?=\.?(?:\s|$))|\d{1,3}(?=[.)](?:\s
 _LETTERED = re.compile(r"\((?:[A-Za-z]|[ivx]{2,5}|\d{1,2})\)(?=\s|$)|(?:[A-Za-z]|[IVX]{2,6})(?=[.)](?:\s|$))")
 _CITES = re.compile(r"(?i)(\b(sections?|clauses?|articles?|paragraphs?|schedules?|version)|§)$")
 _CLOSED = re.compile(r"""([.:;!?]["'”’)]*|[;,] (and|or))$""")
+_MINOR = re.compile(r"a|an|and|as|at|by|for|from|in|of|on|or|the|this|to|with")
 _VERB = re.compile(r"(?i)\b(shall|will|may|must|is|are|can|cannot|agrees?|means)\b")
 _DECORATION = re.compile(r"(?i)[-=*_~ ]*|page \d+( (of|/) \d+)?|[-–] ?\d+ ?[-–]")
 _HYPHENATED = re.compile(r"(?i)\b(non|self|third|pre|co|\w+ty|\w*-\w+)-$")
@@ -52,6 +53,9 @@ class _Line:
     heading: bool
 
 
+_EDGE = _Line("", None, opens=True, heading=False)
+
+
 @dataclass
 class _Draft:
     number: str
@@ -73,13 +77,13 @@ def sentences(text: str) -> list[str]:
 def split(document: Document) -> list[Clause]:
     """By numbers if it has them, else by letters, else by headings, else by paragraphs."""
     lines = list(_lines(document))
-    for marker in (_NAMED, _DECIMAL), (_LETTERED,):
-        drafts = _drafts(lines, marker)
+    for markers in (_NAMED, _DECIMAL), (_LETTERED,):
+        drafts = _drafts(lines, *markers)
         if sum(bool(each.number) for each in drafts) > 1:
             return _finish(drafts)
-    drafts = _drafts(lines, ())
+    drafts = _drafts(lines)
     if sum(bool(each.title) for each in drafts) < 3:
-        drafts = _drafts(lines, (), paragraphs=True)
+        drafts = _drafts(lines, paragraphs=True)
     return _finish(drafts)
 
 
@@ -87,7 +91,7 @@ def _lines(document: Document) -> Iterator[_Line]:
     for block in document.blocks:
         opens = True
         for raw in block.text.replace("\xad\n", "").splitlines():
-            text = tidy(raw).strip("* ")
+            text = tidy(raw.replace("**", "")).strip("*# ")
             if _DECORATION.fullmatch(text):
                 opens = opens or not text.strip("-=")
             else:
@@ -95,39 +99,47 @@ def _lines(document: Document) -> Iterator[_Line]:
                 opens = False
 
 
-def _drafts(
-    lines: list[_Line], markers: tuple[re.Pattern[str], ...], paragraphs: bool = False
-) -> list[_Draft]:
-    drafts, last = list[_Draft](), ""
-    for at, line in enumerate(lines):
-        before, after = lines[at - 1] if at else None, lines[at + 1] if at + 1 < len(lines) else None
-        alone = line.opens and (after is None or after.opens)
+def _drafts(lines: list[_Line], *markers: re.Pattern[str], paragraphs: bool = False) -> list[_Draft]:
+    drafts, last = [_Draft("", lines[0].page if lines else None)], ""
+    spaced = any(line.opens for line in lines[1:])
+    for before, line, after in zip([_EDGE, *lines], lines, [*lines[1:], _EDGE], strict=False):
+        draft, alone = drafts[-1], line.opens and after.opens
         # A wrapped line or a new page can start with "7." too, in the middle of a sentence.
-        fresh = before is None or not drafts[-1].lines or bool(_CLOSED.search(before.text))
-        apart = fresh or (before is not None and line.opens and line.page == before.page)
-        found = next(filter(None, (each.match(line.text) for each in markers)), None)
-        rest = line.text[found.end() :].lstrip(".):-–— ") if found else line.text
-        expected = found is not None and _follows(last, found[0]) and not rest[:1].islower()
-        # "12 Harbour Street" has no full stop or bracket after its number, and no clause 11 before it.
-        if found and found[0].isdigit() and line.text[found.end()] not in ".)" and not expected:
-            found, rest = None, line.text
-        cited = before is not None and not fresh and bool(_CITES.search(before.text))
-        if found and (apart or expected) and not cited:
-            if not _is_item(drafts[-1] if drafts else None, found[0], rest):
-                last = found[0]
-                drafts.append(_Draft(last, line.page))
-                _begin(drafts[-1], rest, line.heading, alone or _ends_title(rest, after))
+        fresh = not draft.lines or bool(_CLOSED.search(before.text))
+        apart = fresh or (line.opens and line.page == before.page)
+        number, rest, expected = _marker(line.text, markers, last)
+        if number and (fresh or ((apart or expected) and not _CITES.search(before.text))):
+            if _is_item(draft, number, rest):
+                draft.lines.append(line.text)
                 continue
+            # With no empty line under it, a title could be the first line of a sentence.
+            whole = after.opens or (_capitalised(rest) and not after.text[0].islower())
+            drafts.append(_begin(last := number, rest, line, whole))
         elif _is_title(line.text) and (line.heading or (apart and _looks_like_heading(line.text, alone))):
-            if drafts and drafts[-1].number and not (drafts[-1].title or drafts[-1].lines):
-                drafts[-1].title = line.text  # "ARTICLE IV", and its name on the next line.
+            if draft.number and not (draft.title or draft.lines):
+                draft.title = line.text  # "ARTICLE IV", and its name on the next line.
             else:
                 drafts.append(_Draft("", line.page, line.text.rstrip(":")))
-            continue
-        if not drafts or (paragraphs and line.opens and fresh and drafts[-1].lines):
-            drafts.append(_Draft("", line.page))
-        drafts[-1].lines.append(line.text)
+        elif paragraphs and draft.lines and (line.opens or not spaced) and _between_sentences(before, line):
+            drafts.append(_Draft("", line.page, lines=[line.text]))
+        else:
+            draft.lines.append(line.text)
     return drafts
+
+
+def _marker(text: str, markers: tuple[re.Pattern[str], ...], last: str) -> tuple[str, str, bool]:
+    """A line's number, the rest of it, and whether that number is due after `last`."""
+    if found := next(filter(None, (each.match(text) for each in markers)), None):
+        rest = text[found.end() :].lstrip(".):-–— ")
+        expected = _follows(last, found[0]) and not rest[:1].islower()
+        # "12 Harbour Street" has no full stop or bracket after its number, and no clause 11 before it.
+        if expected or not found[0].isdigit() or text[found.end()] in ".)":
+            return found[0], rest, expected
+    return "", text, False
+
+
+def _between_sentences(before: _Line, line: _Line) -> bool:
+    return before.text.rstrip("\"'”’)").endswith(".") and not line.text[0].islower()
 
 
 def _follows(last: str, number: str) -> bool:
@@ -137,27 +149,19 @@ def _follows(last: str, number: str) -> bool:
     return any(new in (step, [*step, 1]) for step in steps)
 
 
-def _is_item(draft: _Draft | None, number: str, rest: str) -> bool:
+def _is_item(draft: _Draft, number: str, rest: str) -> bool:
     """A list's items stay with the words that lead into them, such as "The Supplier shall not:"."""
-    if draft is None or not draft.number or not draft.lines:
-        return False
     top = draft.number.partition(".")[0]
     restarts = number.isdigit() and top.isdigit() and int(number) <= int(top)
     return (restarts or rest[:1].islower()) and any(":" in line for line in draft.lines)
 
 
-def _begin(draft: _Draft, rest: str, heading: bool, whole: bool) -> None:
+def _begin(number: str, rest: str, line: _Line, whole: bool) -> _Draft:
     """A title has a line of its own, or runs into the text: "4. Payment. The Customer shall"."""
-    title, *more = sentences(rest) or [""]
-    body = " ".join(more)
-    if _is_title(title) and (heading or (body and _capitalised(title)) or (whole and _is_name(rest))):
-        draft.title, rest = title.rstrip(".:"), body
-    draft.lines += [rest] if rest else []
-
-
-def _ends_title(text: str, after: _Line | None) -> bool:
-    """With no empty line under it, a title could be the first line of a sentence."""
-    return after is None or after.opens or (_capitalised(text) and not after.text[0].islower())
+    title, *body = sentences(rest) or [""]
+    if _is_title(title) and (line.heading or (body and _capitalised(title)) or (whole and _is_name(rest))):
+        return _Draft(number, line.page, title.rstrip(".:"), body)
+    return _Draft(number, line.page, "", [rest] if rest else [])
 
 
 def _is_title(text: str) -> bool:
@@ -166,11 +170,15 @@ def _is_title(text: str) -> bool:
 
 def _capitalised(text: str) -> bool:
     words = text.split()
-    return len(words) <= 3 or not any(word[0].islower() and len(word) > 4 for word in words)
+    return len(words) <= 3 or all(not word[0].islower() or _MINOR.fullmatch(word) for word in words)
 
 
 def _is_name(text: str) -> bool:
-    return len(sentences(text)) == 1 and (_capitalised(text) or text[-1].isalpha()) and text[-1] not in ',;"”'
+    """Neither a short sentence, nor the start of a long one."""
+    last = text.split()[-1]
+    if len(sentences(text)) > 1 or last[-1] in ',;"”' or _MINOR.fullmatch(last) or _CITES.search(last):
+        return False
+    return last[-1].isalnum() or (_capitalised(text) and not last[0].islower())
 
 
 def _looks_like_heading(text: str, alone: bool) -> bool:
@@ -183,7 +191,7 @@ def _finish(drafts: list[_Draft]) -> list[Clause]:
     for at, draft in enumerate(drafts):
         key, following = _key(draft.number), drafts[at + 1] if at + 1 < len(drafts) else None
         titles[key] = title = draft.title or (titles.get(key.rpartition(".")[0], "") if "." in key else "")
-        if not draft.lines and following and following.number and not following.title:
+        if title and not draft.lines and following and following.number and not following.title:
             following.title = title  # A heading over clauses that have none of their own.
         elif draft.lines or title:
             number = draft.number or f"¶{len(clauses) + 1}"

@@ -40,7 +40,7 @@ class _Shape(BaseModel):
             raise ValueError(f'there is no key "{key:.40}". The keys are {", ".join(cls.model_fields)}')
         if len(keyed) < len(value):
             raise ValueError("a key is given twice")
-        return keyed
+        return {key: item for key, item in keyed.items() if item is not None}
 
 
 class Rule(_Shape):
@@ -129,7 +129,7 @@ def compiled(phrase: str) -> regex.Pattern[str]:
             raise ValueError(f'"{phrase}" is verbose, or has too many counted repeats. Simplify it')
     else:
         parts = [part.split() for part in regex.split(r"\.\.\.|…", phrase.replace("{}", f" {SLOT} "))]
-        source = _GAP.join(r"[^\w;]{0,3}".join(map(_word, words)) for words in parts if words)
+        source = _GAP.join(r"[^\w;]{0,5}".join(map(_word, words)) for words in parts if words)
         source = rf"(?<!\w){source}(?!\w)".replace(r"[^\w;]", rf"[^\w;{SLOT}]")
     try:
         pattern = regex.compile(source, regex.IGNORECASE)

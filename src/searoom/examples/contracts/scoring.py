@@ -6,6 +6,7 @@ import re
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import regex
 
@@ -21,13 +22,14 @@ RULE_SECONDS = 5.0
 _IDIOM = re.compile(r"(?i)\b(?:(?:but|and|though) not limited to|not only|or not|without limitation)\b")
 _NEGATOR = re.compile(
     r"(?i)(?:\b(?:not|never|neither|none|nothing|cannot)\b|n['’]t\b"
-    r"|^no\b(?!\.)|\bno(?= (?:event|circumstances?|right|time|way|case)\b| ?$))"
+    r"|^no\b(?!\.| \d)|\bno(?= (?:event|circumstances?|right|time|way|case)\b| ?$))"
     r"(?! (?:be )?(?:\w+ than|(?:to )?exceed))"
 )
 _LIFTED = re.compile(
     r"(?i)\b(?:prevent|limit|restrict|prohibit|preclud|exclud|affect|refus|object|need|requir|liable)"
 )
 _ASIDE = re.compile(r"(?i)\b(not|never|circumstances|event), [^,;]{1,60},")
+_VERBS = re.compile(r"(?i)\b(?:not|never) (?:\w+, ){1,8}(?:(?:\w+ )?or )?$")
 _NEW_THOUGHT = re.compile(
     r"(?i)[;,:]|\b(?:but|however|except|save|provided(?=,| that)|unless|although|because|then|so)\b"
     r"|\b(?:before|after)\b"
@@ -73,18 +75,19 @@ class Assessment:
 def assess(clauses: list[Clause], rules: Rules) -> Assessment:
     """Raises `UsageError` for a text that cannot be judged, so that it never passes as free of risk."""
     _expect_contract(" ".join(f"{each.title} {each.text}" for each in clauses))
-    said = [sentences(each.text) for each in clauses]
+    sections = [
+        (title, [(at, said) for at, clause in under for said in sentences(clause.text) or [""]])
+        for title, under in groupby(enumerate(clauses), lambda pair: pair[1].title)
+    ]
     findings, negated = list[Finding](), list[Finding]()
     for rule in rules.rules:
         matcher, found = _Matcher(rule), list[Finding]()
-        for at, clause in enumerate(clauses):
-            hits = [hit for each in said[at] for hit in matcher.hits(each)]
+        for title, section in sections:
+            hits = [(at, *hit) for at, said in section for hit in matcher.hits(said)]
             # A heading is no proof that a clause is there, and counts only if the text under it is silent.
-            if not (rule.require or hits or (at and clause.title == clauses[at - 1].title)):
-                titled = list(matcher.hits(clause.title))
-                under = (each.text for each in clauses[at:] if each.title == clause.title)
-                hits = titled if titled and not any(map(matcher.search, under)) else []
-            for quote, detail, denied in dict.fromkeys(hits):
+            if not (rule.require or hits):
+                hits = [(section[0][0], *hit) for hit in matcher.hits(title)]
+            for at, quote, detail, denied in dict.fromkeys(hits):
                 finding = Finding(rule.id, rule.points, f"{rule.reason}{detail}", rule.amendment, at, quote)
                 if not denied:
                     found.append(finding)
@@ -108,6 +111,7 @@ def _expect_contract(text: str) -> None:
 class _Matcher:
     def __init__(self, rule: Rule) -> None:
         self.rule, self.deadline = rule, time.thread_time() + RULE_SECONDS
+        self.about_idiom = bool(_IDIOM.search(" ".join(rule.flag + rule.require)))
 
     def search(self, text: str, patterns: list[regex.Pattern[str]] | None = None) -> list[regex.Match[str]]:
         found: list[regex.Match[str]] = []
@@ -128,8 +132,7 @@ class _Matcher:
 
     def _worded(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
         # "Including but not limited to" negates nothing and limits nothing, unless a rule is about it.
-        wanted = _IDIOM.search(" ".join(self.rule.flag + self.rule.require))
-        plain = sentence if wanted else _IDIOM.sub(lambda idiom: " " * len(idiom[0]), sentence)
+        plain = sentence if self.about_idiom else _IDIOM.sub(lambda idiom: " " * len(idiom[0]), sentence)
         matches = self.search(plain)
         standing = next((each for each in matches if not _negated(plain, each)), None)
         if match := standing or next(iter(matches), None):
@@ -154,6 +157,7 @@ def _negated(sentence: str, match: regex.Match[str]) -> bool:
     """Whether one "not", or its like, governs the match. In doubt it does not, so the wording is flagged."""
     start = max(0, match.start() - 600)
     before = _ASIDE.sub(r"\1", sentence[start : match.start()])
+    before = _VERBS.sub(lambda verbs: verbs[0].replace(",", ""), before)
     lead, colon, items = before.partition(": ")
     if colon and _ITEM.match(items):
         before = f"{lead} {_ITEM.split(items)[-1]}"

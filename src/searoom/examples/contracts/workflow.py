@@ -13,7 +13,7 @@ from searoom import Agent, Budget, Policy, ToolError, UsageError
 from searoom.planners import Flow, WorkflowPlanner
 
 from . import analysis
-from .desk import Desk
+from .desk import CHANGED, Desk
 from .report import code, text
 from .rules import load
 from .scoring import Assessment
@@ -88,7 +88,9 @@ async def review(flow: Flow, most: int) -> str:
                 "write_report", contract=name, version=versions[name], analysis=said
             )
         except ToolError as error:
-            skipped[name] = str(error)
+            if CHANGED not in str(error):
+                raise
+            skipped[name] = CHANGED
 
     flow.goal = "Have each approved as its risk requires"
     lines = await flow.gather(*(_route(flow, n, versions[n], found[n], reports[n]) for n in reports))
@@ -102,7 +104,7 @@ async def _route(flow: Flow, name: str, version: str, found: dict[str, Any], rep
     try:
         approval = earlier or await flow.call("approve_contract", contract=name, version=version)
     except ToolError as error:
-        outcome = f"Not approved. {text(str(error))}"
+        outcome = f"Not approved. {text(str(error).removeprefix('Denied. '))}"
     else:
         if rehearsed:
             return f"{code(name)}: {found['risk']} risk, score {found['score']} of 100. {text(approval)}"
