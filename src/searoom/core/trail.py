@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 from searoom.core.events import Attempted, CallStatus, Checked, Returned
 from searoom.core.messages import Call
@@ -70,7 +71,17 @@ class CallRecord:
 class Trail:
     """The lists only grow, so that a reader can keep an index and catch up from where it left off."""
 
-    __slots__ = ("__weakref__", "_by_tool", "_indexes", "rejections", "results", "said", "untrusted")
+    __slots__ = (
+        "__weakref__",
+        "_all",
+        "_by_glob",
+        "_by_tool",
+        "_indexes",
+        "rejections",
+        "results",
+        "said",
+        "untrusted",
+    )
 
     def __init__(self) -> None:
         self.said: list[str] = []
@@ -81,23 +92,34 @@ class Trail:
         """The names of the sources of any untrusted text that has been read."""
         self.rejections: dict[str, Resolution] = {}
         """Calls that an approver turned down. A user who turned down their own may change their mind."""
+        self._all: list[CallRecord] = []
         self._by_tool: dict[str, list[CallRecord]] = {}
+        self._by_glob: dict[str, tuple[int, list[CallRecord]]] = {}
         self._indexes: dict[tuple[str, str], tuple[int, dict[str, list[CallRecord]]]] = {}
 
     def add(self, record: CallRecord) -> None:
         """Called once a call's arguments are final: at a write's first intent, or at a read's result."""
         self._by_tool.setdefault(record.tool, []).append(record)
+        self._all.append(record)
 
     def calls(self, tool: str, match: Mapping[str, Json] | None = None) -> Iterator[CallRecord]:
-        """Calls to `tool` that happened or may have, with these arguments, the latest first."""
+        """Calls to a tool, or a glob of them, that happened or may have, with these arguments, the latest first."""
         wanted = {name: _key(value) for name, value in (match or {}).items()}
         indexed = (self._index(tool, name).get(key, []) for name, key in wanted.items())
-        for record in reversed(min(indexed, key=len, default=self._by_tool.get(tool, []))):
+        for record in reversed(min(indexed, key=len, default=self._to(tool))):
             if record.happened is not False and all(_key(record.args.get(n)) == k for n, k in wanted.items()):
                 yield record
 
+    def _to(self, tool: str) -> list[CallRecord]:
+        if "*" not in tool and "?" not in tool and "[" not in tool:
+            return self._by_tool.get(tool, [])
+        done, records = self._by_glob.get(tool, (0, []))
+        records += (record for record in self._all[done:] if fnmatchcase(record.tool, tool))
+        self._by_glob[tool] = len(self._all), records
+        return records
+
     def _index(self, tool: str, name: str) -> dict[str, list[CallRecord]]:
-        records = self._by_tool.get(tool, [])
+        records = self._to(tool)
         done, index = self._indexes.get((tool, name), (0, {}))
         for record in records[done:]:
             index.setdefault(_key(record.args.get(name)), []).append(record)
