@@ -7,7 +7,6 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -32,7 +31,7 @@ HINTS = {
 """Skills that a team may have, and words that suggest them."""
 VERBS = (
     "add|automate|build|configure|create|deploy|design|develop|document|draft|fix|implement|install|integrate"
-    "|launch|make|migrate|move|order|paint|prepare|publish|redesign|refactor|release|remove|replace|research"
+    "|launch|make|migrate|move|order|paint|plan|prepare|publish|redesign|refactor|release|remove|replace|research"
     "|review|rewrite|set up|ship|test|train|translate|update|upgrade|write"
 )
 _WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -56,9 +55,16 @@ _MARK = (
     r"(?:[-*+•–▪]|\(?(?P<label>\d{1,3}(?:\.\d+)*|[a-z])[.)]|(?P<nested>\d+(?:\.\d+)+))"
     r" (?:\[(?P<ticked>[ x])\] )?"
 )
-_LEAD = r"(?:please|first|and|also|(?P<then>then|next|after that)|(?P<last>finally|lastly))\b,? *"
-_DETAIL = rf"{_ESTIMATE}\b|{_ORDER}|skills?:|owner:|assigned to "
-_SENTENCES = r"(?<=[.!?;]) (?![^()]{0,200}\))(?=\D)|(?:,|,? and) (?=then )"
+_LEAD = (
+    r"(?:please|first|and|also|(?P<then>then|next|after that)|(?P<last>finally|lastly))\b,? *"
+    r"|plan\b[^:(]{0,60}: (?=\D)"
+)
+_FIELD = r"skills?:|owner:|assigned to "
+_DETAIL = rf"{_ESTIMATE}\b|{_ORDER}|{_FIELD}"
+_SENTENCES = (
+    r"(?<=[.!?;]) (?![^()]{0,200}\))(?=\D)|(?:,|,? and) (?=then )"
+    r"|(?<=\))(?:,? and|,) (?=(?!after|once|before|depends)[^,()]{1,200}\(\d)"  # "a (1 day), b (2 days)"
+)
 _BARE = r"\b([^\W\d]+) (?=\d+ ?(?:d|days?|h|hours?|w|weeks?)(?:$|,| after ))"
 _JOINING = "for|in|to|of|at|by|after|before|every|than|within|last|next|takes|about|around|over|least"
 """After these, as in "Keep logs for 30 days", a bare length of time is no estimate of its own."""
@@ -137,17 +143,11 @@ def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
 
 def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> None:
     """Beside a list, a sentence is a task only if it has an estimate."""
-    if found.items and re.match(
-        _DETAIL, piece, re.I
-    ):  # "It takes 3 days.", or "Skill: design" on its own line
-        more, notes = deepcopy(found.items[-1]), list[str]()
-        _fill(more, piece, found, notes)
-        if more.title == found.items[-1].title:
-            found.items[-1] = more
-            found.notes += notes
-            return
-    item, notes = Item(f"T{len(found.items) + 1}", label or ""), []
+    item, notes = Item(f"T{len(found.items) + 1}", label or ""), list[str]()
     _fill(item, piece, found, notes)
+    if found.items and re.match(_DETAIL, piece, re.I) and (not item.title or re.match(_FIELD, piece, re.I)):
+        _fill(found.items[-1], piece, found, found.notes)  # "It takes 3 days." is about the task before.
+        return
     wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
     prose = not piece.endswith("?") and (item.days or (not has_list and (wanted or item.skill)))
     if not re.search(r"\w", item.title) or not (label is not None or prose):
@@ -183,7 +183,7 @@ def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
 
 def _whole(*lines: str) -> bool:
     """Whether each line stands alone, so that the second is not the first one wrapped."""
-    return all(re.search(rf"{_AMOUNT}\b", line[-MAX_ITEM:], re.I) for line in lines) or bool(
+    return all(re.search(rf"{_AMOUNT}\b", line[-MAX_ITEM:], re.I) for line in lines[::-1]) or bool(
         re.fullmatch(_LIMIT, lines[-1][:MAX_ITEM], re.I)
     )
 
@@ -222,7 +222,7 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
     opens = rf"(?:after|once|before|depends on|takes) |(?<!due )by {_WHEN}|@\w|in {_AMOUNT}\b"
     inline = rf"(?<=\w)(?<!^it)(?<!^this) (?={opens})"
     cut = rf"[()\[\]|;]|,(?! \d{{4}}\b)(?: |(?!\d))|\. (?=\D)| [-–—] |{inline}"
-    piece = re.sub(r"\b(?:est|estimated?|effort): ", "takes ", piece, flags=re.I)
+    piece = re.sub(r"\b(?:(?:est|estimated?|effort):|(?:which|that) takes) ", "takes ", piece, flags=re.I)
     piece = re.sub(rf": (?=(?:about |~)?{_AMOUNT}\b)", ", ", piece, flags=re.I)
     piece = re.sub(
         _BARE, lambda bare: bare[0] if re.fullmatch(_JOINING, bare[1], re.I) else f"{bare[1]}, ", piece
@@ -244,7 +244,9 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
 
 
 def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, named: bool) -> bool:
-    if (said := re.fullmatch(_ESTIMATE, clause, re.I)) and item.days is None:
+    if said := re.fullmatch(_ESTIMATE, clause, re.I):
+        if item.days:
+            raise UsageError(f'{item.id} has a second estimate, "{clause}". Write one task a line.')
         exact = _amount(said) * UNITS[said["unit"][0].lower()]
         if not 0 < exact <= MAX_DAYS:
             raise UsageError(
@@ -301,6 +303,8 @@ def _link(item: Item, found: Requirement) -> None:
             part = part.strip()
             if part.lower() in ("previous", "that", "above", "the above"):
                 meant = found.items[:at] if "above" in part.lower() else found.items[:at][-1:]
+            elif both := re.fullmatch(r"(?:(both)|them|they|these|those)(?: are \w+)?", part, re.I):
+                meant = found.items[:at][-2 if both[1] else 0 :]
             elif re.fullmatch(r"(everything|all)( else| others| the rest)?( is done)?", part, re.I):
                 meant = others
             elif number := re.fullmatch(r"(?:(t)|#|task |item |step )?(\d+(?:\.\d+)*)", part, re.I):

@@ -62,7 +62,7 @@ def table(plan: Plan, today: date | None = None) -> str:
             when += ", overdue"
         cells = [f"{task.id} {task.title}", task.skill or "any", f"{task.days}", " ".join(task.after)]
         rows.append([re.sub(r"([|\[<\\])", r"\\\1", each) for each in (*cells, booking.person, when)])
-    widths = [min(44, max(map(len, column))) for column in zip(*rows, strict=True)]
+    widths = [min(60, max(map(len, column))) for column in zip(*rows, strict=True)]
     rows.insert(1, ["-" * width for width in widths])
     return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
 
