@@ -100,3 +100,14 @@ def test_an_error_names_the_file_and_the_line(tmp_path, name, text, words):
     (tmp_path / name).write_text(text)
     with pytest.raises(SearoomError, match=f"{name}: .*{words}"):
         load_cases(tmp_path / name)
+
+
+@pytest.mark.parametrize("cell", ["12", "12.0", "12,00", "1.2E+01", "1,20E+01"])
+def test_a_count_reads_as_a_spreadsheet_writes_it(cell):
+    assert Case("Hi", max_calls=cell).max_calls == 12
+
+
+@pytest.mark.parametrize("cell", ["1.000", "1.25E+01", "1E+99"])
+def test_a_count_that_is_ambiguous_or_not_whole_is_refused(cell):
+    with pytest.raises(SearoomError, match="whole number"):
+        Case("Hi", max_calls=cell)

@@ -113,6 +113,20 @@ async def test_a_command_whose_outcome_is_lost_runs_again_only_if_it_can_have_do
     assert ("[Changed: half]" in str(run.calls[0].result)) == writes
 
 
+async def test_a_command_can_be_undone_after_another_process_has_pruned_the_copies(root, box, monkeypatch):
+    monkeypatch.setattr(snapshots, "SETTLED", 0)
+    (root / "a").write_text("kept")
+    tools = [shell(Workspace(root), sandbox=box())]
+    await use(tools, call("shell", command="true"), True)
+    assert await Workspace(root).forget("local") == 1
+    agent = agent_with(tools, call("shell", command="rm a"))
+    run = await agent.run("go", store=root.parent / "runs.db", on_request=lambda request: True)
+    assert not (root / "a").exists()
+    async with Runtime(root.parent / "runs.db", [agent]) as rt:
+        await rt.undo(run.id)
+    assert (root / "a").read_text() == "kept"
+
+
 async def test_what_is_too_large_to_undo_is_said(root, box, monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_FILE", 10)
     (root / "big").write_text("x" * 11)

@@ -229,6 +229,11 @@ def test_the_usual_file_is_read_as_editors_save_it(root, encoding):
     assert (server.name, server.args, server.env) == ("a", ["http://a,]", "1", "b"], {"ON": "true"})
 
 
+def test_a_file_that_was_pasted_with_its_code_fence_is_read(root):
+    (root / "mcp.json").write_text('```json\n{"mcpServers": {"a": {"command": "x"}}}\n```\n')
+    assert [server.name for server in MCP.load(root / "mcp.json")] == ["a"]
+
+
 @pytest.mark.parametrize(
     ("servers", "error"),
     [
@@ -239,6 +244,10 @@ def test_the_usual_file_is_read_as_editors_save_it(root, encoding):
         ('{"a": {}, "a": {}}', "twice"),
         ('{"a": {"comand": "x"}}', 'Did you mean "command"?'),
         ('{"a": {"command": "x", "args": "y"}}', "must be a list"),
+        ('{"a": {"command": "x", "timeout": Infinity}}', "timeout in seconds"),
+        pytest.param("9" * 5000, "too long", id="digits"),
+        pytest.param('\\"' * 200_000, "not JSON", id="open strings"),
+        pytest.param("/* " * 200_000, "not JSON", id="open comments"),
         ('{"a": {"command": "x", "trusted": "no"}}', "true or false"),
         ('{"a": {"command": "${ABSENT_HERE}"}}', "ABSENT_HERE, which is not set"),
         ('{"a": {"type": "sse", "url": "http://a.test"}}', "old SSE"),

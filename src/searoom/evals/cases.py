@@ -16,7 +16,6 @@ from searoom.core.values import Args, Json, as_text, frozen, shorten
 from searoom.evals import spelling as read
 from searoom.files.mappings import fields
 from searoom.files.text import within
-from searoom.policy.rules import choice
 
 
 def holds(actual: Json, wanted: Json, *, exact: bool = False) -> bool:
@@ -100,7 +99,9 @@ def faults_of(value: Any) -> tuple[Fault, ...]:
 
 
 def _status(value: Any) -> str:
-    return str(choice("status", read.text(value), ("done", "waiting", "failed")))
+    if (status := read.text(value).lower()) not in ("done", "waiting", "failed"):
+        raise UsageError(f"expected done, waiting or failed, not {value!r:.80}.")
+    return status
 
 
 def _key(reader: Callable[[Any], Any], default: Any = ()) -> Any:

@@ -7,6 +7,7 @@ import json
 import math
 import re
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from searoom import UsageError, User
@@ -90,9 +91,13 @@ def flag(value: Any) -> bool:
 
 
 def count(value: Any) -> int:
-    if not (found := re.fullmatch(r"\+?(\d{1,9})([.,]00?)?", str(value).strip())):
-        raise UsageError(f"expected a whole number from 0 up, such as 3, not {value!r:.80}.")
-    return int(found[1])
+    """Spreadsheets write 3 as `3.00`, `3,0` or `3E+00`. `1.000` could be either of two numbers."""
+    text = str(value).strip()
+    if re.fullmatch(r"\+?(\d{1,9}([.,]00?)?|\d([.,]\d{1,9})?[eE]\+?0?[0-8])", text):
+        number = Decimal(text.replace(",", "."))
+        if number == int(number):
+            return int(number)
+    raise UsageError(f"expected a whole number from 0 up, such as 3, not {value!r:.80}.")
 
 
 def mapping(value: Any) -> Args:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import math
 import os
 import re
 import time
@@ -69,8 +70,8 @@ class MCP(Toolset):
             raise UsageError(f"{place} has a url that does not start with http:// or https://.")
         if any(isinstance(each, str) for each in (self.args, self.only, self.reads)):
             raise UsageError(f'{place}: args, only and reads are lists, such as ["a", "b"].')
-        if not self.timeout > 0:
-            raise UsageError(f"{place} needs a timeout above 0 seconds.")
+        if not 0 < self.timeout < math.inf:
+            raise UsageError(f"{place} needs a timeout in seconds, such as 60.")
         if not all(f"{key}{value}".isascii() and value.isprintable() for key, value in self.headers.items()):
             raise UsageError(f"{place} has a header with a line break, or a character that is not ASCII.")
         self._connections: dict[asyncio.AbstractEventLoop, Connection] = {}

@@ -12,6 +12,7 @@ from searoom import UsageError
 from searoom.core.errors import suggest
 from searoom.core.values import Args
 from searoom.files import read_text
+from searoom.files.text import unfenced
 
 _KINDS: dict[str, type] = {
     "command": str,
@@ -29,7 +30,8 @@ _WORDS = {str: "text", list: "a list", dict: "an object", bool: "true or false",
 _ALIASES = {"serverUrl": "url", "httpUrl": "url"}
 _IGNORED = ("type", "transport", "disabled", "description", "autoApprove", "alwaysAllow")
 """Other clients' keys. What runs without approval is for the policy to say."""
-_STRING = r'("(?:[^"\\\n]|\\.)*")'
+_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
+"""Like a comment, it matches even when it is never closed, so that no text is scanned twice."""
 _VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::(?!-)[^}]*)?)(?::-([^}]*))?\}")
 
 
@@ -45,15 +47,17 @@ def read(path: Path) -> dict[str, Args]:
         return found
 
     # Editors allow comments and trailing commas in this file. Line numbers are kept.
-    text = read_text(path)
-    text = re.sub(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)\*/", lambda m: m[1] or "\n" * m[0].count("\n"), text)
+    text = unfenced(read_text(path))
+    text = re.sub(
+        rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)", lambda m: m[1] or "\n" * m[0].count("\n"), text
+    )
     text = re.sub(rf"{_STRING}|,(?=\s*[}}\]])", lambda m: m[1] or "", text)
     try:
         document = json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
-    except RecursionError:
-        raise UsageError(f"{path} is nested too deeply to be a list of servers.") from None
+    except (ValueError, RecursionError):
+        raise UsageError(f"{path} has a value that is too long, or nested too deeply.") from None
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
     if not isinstance(servers, dict):
         raise UsageError(f'{path} must look like {{"mcpServers": {{"NAME": {{"command": "..."}}}}}}.')
