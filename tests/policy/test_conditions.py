@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import pytest
 
-from searoom import Agent, Policy, User, tool
+from searoom import Agent, Policy, UsageError, User, tool
 from searoom.context import LargeResults
 from searoom.policy import Rule
 from searoom.testing import FunctionModel, call
@@ -263,3 +263,21 @@ def test_a_condition_that_was_pasted_with_no_break_spaces_loads():
     assert Policy([Rule("staff", deny='"staff"\xa0in\xa0user.roles')]).hides(
         refund.spec, User("a", ["staff"])
     )
+
+
+async def test_history_and_provenance_take_a_glob_of_tools():
+    script = call("login", name="ann"), call("refund", amount=5), call("refund")
+    assert await holds('succeeded("log*")') is False
+    assert await holds('count("*") == 2 && total("ref*", "amount") == 5', *script) is True
+    assert await holds('last("log*", {"name": "ann"}).result.balance == 40', *script) is True
+    assert await holds('from_tool(40, "log*") && !from_tool(40, "ref*")', *script) is True
+    assert await holds('from_user(9) && !from_tool(9, "*")', message="Take 9.") is True
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [('called("pay*")', 'no tool "pay'), ('called("*", {"name": tool})', 'refund has no argument "name"')],
+)
+def test_a_glob_in_a_condition_is_checked_against_every_tool_that_it_matches(condition, words):
+    with pytest.raises(UsageError, match=words):
+        Agent(ScriptedModel([]), tools=[refund, login], policy=Policy([Rule("it", deny=condition)]))

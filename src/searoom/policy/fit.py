@@ -35,13 +35,13 @@ def check(clause: Clause, tools: Sequence[ToolSpec], complete: bool) -> None:
     guards = {name for each in expressions for name in each.guards}
     selective = any(each.variables & {"tool", "effect"} for each in expressions)
     for mention in mentions:
-        owners = [every[mention.tool]] if mention.tool in every else [] if mention.tool else covered
+        owners = [every[name] for name in every if matches(name, mention.tool)] if mention.tool else covered
         problems = [problem for tool in owners if (problem := _problem(tool, mention))]
         # A rule over several tools may name an argument that only some have, if it tests for that first.
-        tested = selective or guards.intersection(mention.path)
+        tested = not mention.tool and (selective or guards.intersection(mention.path))
         unseen = not complete and not mention.tool and not every.keys() >= set(clause.tools)
         if problems and (not tested or (len(problems) == len(owners) and not unseen)):
-            shared = len(problems) < len(owners)
+            shared = len(problems) < len(owners) and not mention.tool
             advice = f" Narrow the tools, or test has(args.{'.'.join(mention.path)}) first." if shared else ""
             raise UsageError(problems[0] + advice)
 

@@ -28,7 +28,8 @@ class Wanted(BaseException):
 class Proposal:
     """What a condition in Python is given. CEL has the same names. Made by the policy, for each check.
 
-    History and provenance span the thread, child runs included. `match` holds arguments that must be equal.
+    History and provenance span the thread, child runs included. A `tool` is a name or a glob, and `match`
+    holds arguments that must be equal.
     """
 
     user: User

@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
 from weakref import WeakKeyDictionary
 
 from searoom.context.aside import READER, without_heading
@@ -45,7 +46,12 @@ class Origins:
         self._said, self._results = len(trail.said), len(trail.results)
 
     def vouch(self, value: Json, source: str | None) -> bool:
-        indexes = list(self._texts.values()) if source is None else [self._texts.get(source, {})]
+        """`source` is `PEOPLE`, a tool's name or glob, or `None` for any."""
+        indexes = [
+            index
+            for name, index in self._texts.items()
+            if source is None or name == source or (name != PEOPLE and fnmatchcase(name, source))
+        ]
         return all(any(_holds(index, leaf) for index in indexes) for leaf in _leaves(value))
 
     def _add_result(self, record: CallRecord, args: Json, result: Json) -> None:
