@@ -59,6 +59,12 @@ def test_a_report_is_read_whatever_it_was_saved_as(tmp_path, encoding):
     assert ranked(tmp_path)[0].message == "café"
 
 
+def test_a_report_keeps_its_declared_encoding_and_survives_binary_output(tmp_path):
+    text = '<?xml version="1.0" encoding="windows-1251"?><testsuite><testcase name="тест"><error>\0</error>'
+    (tmp_path / "r.xml").write_bytes(f"{text}</testcase></testsuite>".encode("cp1251"))
+    assert ranked(tmp_path)[0].name == "тест"
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

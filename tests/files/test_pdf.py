@@ -94,6 +94,13 @@ def test_a_page_whose_words_are_lost_is_refused(read, content, options, words):
         read(content, **options)
 
 
+@pytest.mark.parametrize(("whole", "broken"), [(b"/Length", b"/Le9gth"), (b"4 0 obj", b"4 0 o?j")])
+def test_a_page_that_is_broken_is_not_taken_for_a_blank_one(tmp_path, whole, broken):
+    (path := tmp_path / "a.pdf").write_bytes(pdf_objects(drawn((50, 700, b"Rent"))).replace(whole, broken))
+    with pytest.raises(UsageError, match="is damaged"):
+        read_document(path)
+
+
 def test_a_stream_bomb_is_refused(read):
     with pytest.raises(UsageError, match="too large: over 100,000,000 bytes unpacked"):
         read(zlib.compress(bytes(pdf.MAX_UNPACKED_BYTES + 1), 1), packed=True)

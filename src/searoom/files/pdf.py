@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -35,7 +34,7 @@ def pdf_blocks(data: bytes) -> list[Block]:
     if b"%%EOF" not in data.rstrip(b"\0")[-1024:]:
         raise UsageError(_REFUSALS["damaged"])
     pages = [
-        Page(**each | {"lines": [Line(**line, page=number) for line in each["lines"]]})
+        Page(lines=[Line(**line, page=number) for line in each.pop("lines")], **each)
         for number, each in enumerate(_extracted(data), 1)
     ]
     bodies = without_margins(pages)
@@ -91,9 +90,10 @@ def _is_scanned(page: Page, body: list[Line]) -> bool:
 
 def _is_garbled(page: Page) -> bool:
     """Bullets, ticks and the brackets of a formula have no letters either. They stay, as U+FFFD."""
-    text = " ".join(line.text for line in page.lines)
-    lost = text.count("\ufffd")
-    return lost > max(3, len(text) / 10) or len(re.findall(r"\ufffd{5,}", text)) > 2
+    counts = [(line.text.count("\ufffd"), len(line.text)) for line in page.lines]
+    if any(lost >= 8 and lost > length * 0.4 for lost, length in counts):
+        return True
+    return sum(lost for lost, _ in counts) > max(3, sum(length for _, length in counts) / 10)
 
 
 def _pages(numbers: list[int]) -> str:

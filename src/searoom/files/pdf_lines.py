@@ -24,6 +24,7 @@ from pdfminer import pdftypes
 from pdfminer.converter import PDFPageAggregator
 from pdfminer.layout import LTChar, LTContainer, LTCurve, LTImage, LTPage
 from pdfminer.pdfdocument import PDFDocument, PDFEncryptionError
+from pdfminer.pdfexceptions import PDFObjectNotFound
 from pdfminer.pdfinterp import PDFPageInterpreter, PDFResourceManager
 from pdfminer.pdfpage import PDFPage
 from pdfminer.pdfparser import PDFParser
@@ -48,13 +49,27 @@ class Glyph(NamedTuple):
     """How many were drawn before it."""
 
 
+class Document(PDFDocument):
+    def getobj(self, objid: int) -> object:
+        """pdfminer takes an object that it cannot find for an empty one, so text would go missing."""
+        try:
+            found = super().getobj(objid)
+        except PDFObjectNotFound:
+            if any(objid in xref.get_objids() for xref in self.xrefs):
+                raise Refused("damaged") from None
+            raise
+        if isinstance(found, pdftypes.PDFStream) and "Length" not in found:
+            raise Refused("damaged")
+        return found
+
+
 class Device(PDFPageAggregator):
     def handle_undefined_char(self, font: Any, cid: int) -> str:
         return "\ufffd"
 
 
 def pages(data: bytes, max_pages: int, max_characters: int) -> Iterator[dict[str, Any]]:
-    document = PDFDocument(PDFParser(io.BytesIO(data)))
+    document = Document(PDFParser(io.BytesIO(data)))
     declared = pdftypes.resolve1(pdftypes.dict_value(document.catalog["Pages"])["Count"])
     if declared > max_pages:
         raise Refused("pages")
@@ -199,18 +214,17 @@ def main(max_pages: int, max_characters: int, max_unpacked: int, max_memory: int
         resource.setrlimit(resource.RLIMIT_AS, (max_memory, max_memory))
     vars(pdftypes)["zlib"] = SimpleNamespace(decompress=inflate, error=zlib.error)
     logging.disable()
-    result: list[dict[str, Any]] | str
     try:
-        result = list(pages(sys.stdin.buffer.read(), max_pages, max_characters))
+        result = json.dumps(list(pages(sys.stdin.buffer.read(), max_pages, max_characters)), allow_nan=False)
     except Refused as refusal:
-        result = str(refusal)
+        result = f'"{refusal}"'
     except PDFEncryptionError:
-        result = "encrypted"
+        result = '"encrypted"'
     except MemoryError:
-        result = "work"
+        result = '"work"'
     except Exception:  # pdfminer answers a broken file with every kind of error.
-        result = "damaged"
-    json.dump(result, sys.stdout)
+        result = '"damaged"'
+    sys.stdout.write(result)
 
 
 if __name__ == "__main__":

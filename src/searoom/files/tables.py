@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+from searoom.core.checks import listed
 from searoom.core.errors import UsageError
 from searoom.files.mappings import unique
 from searoom.files.text import read_text, unfenced, within
@@ -74,7 +75,9 @@ def read_table(path: str | os.PathLike[str], columns: Iterable[str] = ()) -> lis
             differs from one only in case, spaces, signs or a unit in brackets is spelled your way.
             Other headings are kept as they are written. The file need not have all of them.
     """
-    names = {_plain(name): name for name in reversed(list(columns))}
+    names: dict[str, str] = {}
+    for name in listed(columns):
+        names.setdefault(_plain(name), name)
     with within(str(path)):
         text = unfenced(read_text(path, MAX_BYTES))
         if not text.strip():
@@ -167,7 +170,7 @@ def _spelled(headings: Iterable[str], names: Mapping[str, str]) -> list[str]:
 def _from_csv(text: str, names: Mapping[str, str]) -> Iterator[Row]:
     sheet = find_sheet(text, lambda row: len(names.keys() & map(_plain, row))) if names else _by_shape(text)
     if sheet is None:
-        example = ",".join(list(reversed(names.values()))[:3]) or "name,amount"
+        example = ",".join(islice(names.values(), 3)) or "name,amount"
         raise UsageError(f"no row is a header. Add one above the others, such as: {example}")
     with within(f"line {sheet.line}"):
         header = _spelled(sheet.header, names)
@@ -197,7 +200,7 @@ def _items(value: Any, names: Mapping[str, str]) -> list[Any]:
         if fits and (names or len(value) == 1):
             return lists[0]
     if names and not known and value and all(isinstance(each, dict) for each in value.values()):
-        first = next(reversed(names))
+        first = next(iter(names))
         return [
             row if first in map(_plain, row) else {names[first]: key, **row} for key, row in value.items()
         ]

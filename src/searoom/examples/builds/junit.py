@@ -13,7 +13,6 @@ from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
 from searoom import UsageError
-from searoom.files import read_text
 
 MAX_BYTES = 50_000_000
 MAX_FILES = 5000
@@ -96,7 +95,9 @@ def _histories(reports: Path) -> dict[tuple[str, str], list[Result]]:
             natural = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
             builds.append((_started(root), natural, list(_results(root, _commit(root, path)))))
     if not builds:
-        raise UsageError(f"{reports} holds no JUnit XML report. Write one with, say, pytest --junitxml=FILE.")
+        raise UsageError(
+            f"{reports} holds no JUnit XML report. Write one with, say, pytest --junitxml=FILE."
+        )
     timed = all(started for started, _, _ in builds)
     histories = defaultdict(list)
     for _, _, results in sorted(builds, key=lambda build: (build[0] * timed, build[1])):
@@ -106,16 +107,28 @@ def _histories(reports: Path) -> dict[tuple[str, str], list[Result]]:
 
 
 def _parse(path: Path) -> Element:
-    # Editors save a file in another encoding and leave its declaration, so the bytes are believed.
-    text = read_text(path, MAX_BYTES)
     try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"it is over {MAX_BYTES // 10**6} MB")
+        # Editors save a file in another encoding and leave its declaration, so the bytes are believed first.
+        wide = "utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else ""
+        wide = {b"<\0": "utf-16-le", b"\0<": "utf-16-be"}.get(data[:2], wide)
+        try:
+            text = data.decode(wide or "utf-8-sig")
+        except UnicodeError:
+            declared = re.match(rb"""\s*<\?xml[^>]*encoding=["'](?!utf)([\w-]+)""", data, re.I)
+            text = data.decode(declared[1].decode() if declared else "cp1252", "replace")
         if re.search(r"<!DOCTYPE[^>\[]{0,500}\[", text[: max(text.lower().find("<testsuite"), 0) or None]):
             raise ValueError("it defines entities, which no test report needs")
         # Tests print colour codes, which runners copy into reports although XML forbids them.
         text = re.sub(r"(?:\x1b|&#27;|&#x1[bB];)\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff]", "", text)
         return ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
-    except (ValueError, ElementTree.ParseError) as error:
-        raise UsageError(f"{path} cannot be read: {error}. Write the report again, or remove it.") from error
+    except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
+        raise UsageError(
+            f"{path} cannot be read: {error}. Write the report again, or remove it."
+        ) from error
 
 
 def _tag(element: Element) -> str:

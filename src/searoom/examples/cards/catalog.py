@@ -36,7 +36,10 @@ _HEADINGS = {
     "good_for": "(best|good) for|category|categories|tags?|type",
     "rewards": "rewards?( rates?)?",
 }
-_COLUMNS = ("name", "annual_fee", "apr", "fee", "card", "card name", "credit card", "product", "title")
+_COLUMNS = (
+    *("name", "annual_fee", "apr", "fee", "title", "product", "product name"),
+    *("card", "card name", "credit card", "credit card name"),
+)
 """Enough to find the header by."""
 _REWARD = r"\b(rewards?|cash ?back|rates?|points|multiplier)\b"
 
