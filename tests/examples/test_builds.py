@@ -93,7 +93,7 @@ async def test_a_models_patch_reaches_the_repository_only_after_review(repo):
     edit = call("edit_file", path="shop.py", old="1 - discount", new="1 - discount / 100")
     model = ScriptedModel([call("read_file", path="shop.py"), edit, "Fixed."])
     defined, before = objective(model, repo=repo, test=sample.COMMAND), git(repo, "rev-parse", "HEAD")
-    defined.state = {
+    defined._state = {
         f"{(top := ranked(repo / 'reports')[0]).id}@{top.first_bad[:7]}": {"revert": "", "quarantine": ""}
     }
     async with Runtime() as rt:

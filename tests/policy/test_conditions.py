@@ -12,7 +12,7 @@ import pytest
 from searoom import Agent, Policy, UsageError, User, tool
 from searoom.context import LargeResults
 from searoom.policy import Rule
-from searoom.testing import FunctionModel, call
+from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.policy.judging import ANN, holds, login, refund, run, verdict
 
 
