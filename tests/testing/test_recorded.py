@@ -37,3 +37,12 @@ def test_a_recording_that_tests_nothing_is_refused(recording):
     recording.write_text(recording.read_text().replace("\n", "\n<<<<<<< HEAD\n", 1))
     with pytest.raises(SearoomError, match="line 2"):
         assert_replays(shop([]), recording)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [('"message": "delegate 1 1"', '"message": null'), ('"end": 1', '"end": "1"')]
+)
+def test_a_recording_with_a_value_of_the_wrong_type_is_refused(recording, old, new):
+    recording.write_text(recording.read_text().replace(old, new, 1))
+    with pytest.raises(SearoomError, match="is not a recorded event"):
+        assert_replays(shop([]), recording)

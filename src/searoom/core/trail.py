@@ -103,7 +103,7 @@ class Trail:
         self._all.append(record)
 
     def calls(self, tool: str, match: Mapping[str, Json] | None = None) -> Iterator[CallRecord]:
-        """Calls to a tool, or a glob of them, that happened or may have, with these arguments, the latest first."""
+        """Calls to a tool or a glob that happened or may have, with these arguments, the latest first."""
         wanted = {name: _key(value) for name, value in (match or {}).items()}
         indexed = (self._index(tool, name).get(key, []) for name, key in wanted.items())
         for record in reversed(min(indexed, key=len, default=self._to(tool))):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
+from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
@@ -63,11 +64,22 @@ def _read(path: str | os.PathLike[str]) -> dict[str, list[Event]]:
                 events = histories[row["run"]]
                 body, at = json.dumps(row["event"]), float(row["at"])
                 events.append(codec.decode(row["kind"], body, row["run"], len(events) + 1, at))
-                if isinstance(events[-1], Started) != (len(events) == 1):
+                if isinstance(events[-1], Started) != (len(events) == 1) or not _typed(events[-1]):
                     raise ValueError
             except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
                 raise UsageError(f"line {number} is not a recorded event. Record the run again.") from None
     return histories
+
+
+def _typed(value: Any) -> bool:
+    """Whether each text and whole number is one. A recording has no hash chain, and people edit files."""
+    if isinstance(value, tuple):
+        return all(map(_typed, value))
+    return not is_dataclass(value) or all(
+        type(item).__name__ == each.type if each.type in ("str", "int") else _typed(item)
+        for each in fields(value)
+        for item in [getattr(value, each.name)]
+    )
 
 
 async def _replay(agent: Agent[Any], histories: dict[str, list[Event]]) -> Difference | None:
