@@ -101,3 +101,11 @@ def test_any_text_is_grounded_in_itself_and_no_number_breaks_the_check(text, num
     assert loose(text, user=text) == []
     for each in ground(text, {"tool": numbers}):
         assert text[each.start :].startswith(each.text)
+
+
+@pytest.mark.parametrize(
+    "said, source",
+    [("3 APR\u0130L", "2025-04-03"), ("\u017fep 3", "2025-09-03"), ("2 m\u0131llion", 2_000_000)],
+)
+def test_letters_that_only_a_pattern_takes_for_ascii_are_read_and_cited_as_written(said, source):
+    assert [(each.text, each.source) for each in ground(said, {"record": source})] == [(said, "record")]

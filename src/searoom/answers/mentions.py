@@ -81,6 +81,8 @@ _WORDS = (
     | {word: value for value, word in enumerate(_ORDINALS, 1)}
     | {"single": 1, "once": 1, "twice": 2, "double": 2, "both": 2, "pair": 2, "couple": 2, "dozen": 12}
 )
+_FOLDED = str.maketrans("\u017f\u0131\u0130\u212a", "siIK")
+"""The letters that a pattern takes for ASCII ones when it ignores case, and `lower` does not."""
 _MULTIPLIERS = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
 
 
@@ -106,8 +108,8 @@ def _pattern() -> re.Pattern[str]:
 
 
 def mentions(text: str) -> Iterator[Mention]:
-    for found in _pattern().finditer(text):
-        words, start = found[0], found.start()
+    for found in _pattern().finditer(text if text.isascii() else text.translate(_FOLDED)):
+        words, start = text[found.start() : found.end()], found.start()
         if found["number"]:
             yield Mention("number", words, start, _amounts(found), bool(found["currency"] or found["unit"]))
         elif found["time"]:
@@ -115,7 +117,7 @@ def mentions(text: str) -> Iterator[Mention]:
         elif found["iso"] or found["slashed"]:
             yield Mention("date", words.rstrip("Tt"), start, _numeric_dates(words))
         elif found["named"]:
-            yield from (Mention("date", words.rstrip("."), start, (each,)) for each in _named_dates(words))
+            yield from (Mention("date", words.rstrip("."), start, (each,)) for each in _named_dates(found[0]))
         else:
             yield Mention("id", words, start, (words.casefold(),))
 
