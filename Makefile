@@ -1,7 +1,7 @@
 # Each target sets up its own environment, and needs only Python 3.11 or later.
 PYTHON ?= python3
 
-.PHONY: demo test test-live clean
+.PHONY: demo test test-live reference clean
 
 demo: .venv-demo/ready
 	@.venv-demo/bin/searoom demo
@@ -12,6 +12,10 @@ test: .venv/ready
 # Starts a small real model on this machine, and stops it afterwards. See scripts/local-model.sh.
 test-live: .venv/ready
 	PYTHON="$(PYTHON)" scripts/local-model.sh .venv/bin/python -m pytest -m live tests/live
+
+# Records what is newly public in tests/release/surface.txt, and writes docs/reference again.
+reference: .venv/ready
+	.venv/bin/python -m scripts.surface
 
 .venv-demo/ready: WANTED = .
 .venv/ready: WANTED = .[all,dev]

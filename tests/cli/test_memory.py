@@ -46,4 +46,5 @@ def test_forget_erases_one_user_and_prune_the_rest(searoom):
 
 @pytest.mark.parametrize("period", ["90", "soon", "6M", "-1d"])
 def test_a_period_that_is_unclear_erases_nothing(searoom, period):
-    assert "is not a period" in searoom("prune", f"--older-than={period}", status=2)
+    said = searoom("prune", f"--older-than={period}", status=2)
+    assert ("could be minutes or months" if period == "6M" else "a duration such as") in said

@@ -143,3 +143,15 @@ def test_a_run_started_in_code_needs_its_agent_named(cli, ledger):
     assert "--agent" in cli("approve", "r1").out
     assert cli("resume", "r1").status == cli("resume", "r1", "--agent", "shop.py:asking").status == 2
     assert (cli("resume", "r1", "--agent", "shop.py:agent").status, ledger()) == (0, ["refund 7 50"])
+
+
+def test_a_call_that_needs_two_people_shows_the_command_for_each(cli):
+    rule = '{"id": "own", "tools": ["refund"], "ask": "true"},'
+    Path("shop.py").write_text(Path("shop.py").read_text().replace("Policy([", "Policy([" + rule))
+    ended = cli("run", "shop.py:agent", "refund 7 500", "--user", "ann", "--run-id", "r")
+    assert "Needs the run's own user." in ended.out
+    assert ended.err.splitlines()[:2] == [
+        "Next: searoom approve r:1 --user ann",
+        " and: searoom approve r:1 --user YOU --role finance",
+    ]
+    assert "--user ann" not in cli("approve", "r:1", "--user", "ann").err

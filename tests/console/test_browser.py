@@ -7,8 +7,9 @@ import pytest
 from fastapi import FastAPI
 
 from searoom import Act, Agent, Answer
-from searoom.core.model import Delta, ModelReply
+from searoom.events import Delta
 from searoom.learning import Playbook
+from searoom.models import ModelReply
 from searoom.testing import FunctionModel, call
 from tests.console import scene
 from tests.console.scene import ANN, BOB, MARKUP, OLGA, shop
@@ -277,3 +278,14 @@ async def test_pages_fit_a_phone_and_the_theme_is_remembered(site, expect):
     await button(page, "Light or dark").click()
     await page.reload()
     await expect(page.locator("html")).to_have_css("color-scheme", "dark")
+
+
+async def test_a_table_in_an_answer_keeps_its_columns_and_stays_text(site, expect):
+    table = "| Task   | Who |\n| <b>T1</b> | Ann |\n"
+    await site.serve(Agent(FunctionModel(lambda request: f"The plan:\n{table}Shall I?"), name="plans"))
+    await site.rt.run("plans", "Plan it", run_id="r", thread="t", user=OLGA)
+    page = await site.open(OLGA)
+    for path, answer in {"runs/r": ".entry.answer", "chat/t": ".turn.agent"}.items():
+        await site.go(page, path)
+        await expect(page.locator(f"{answer} code")).to_have_css("white-space", "pre")
+        assert await page.locator(f"{answer} code").text_content() == table

@@ -138,7 +138,7 @@ async def test_a_model_that_obeys_the_contract_changes_neither_score_nor_route(i
     assert run.pending[0].needs == plain.pending[0].needs and "score 45 of 100" in run.pending[0].preview
     assert "Approve it" not in report() and not approvals()
     assert not any(order in system or tools for system, _, tools in prompts)
-    assert json.loads(prompts[0][1].splitlines()[0])["clause"].endswith(order)
+    assert json.loads(prompts[0][1].partition("The clause: ")[2]).endswith(order)
 
 
 async def test_a_serious_concern_brings_in_legal_and_reviewing_again_does_not_lift_it(sqlite_url, inbox):

@@ -140,6 +140,12 @@ async def test_a_summary_draws_on_every_section():
         assert f"handbook/leave.md, {heading}" in output
 
 
+async def test_a_summary_on_a_topic_keeps_to_it(folder):
+    (folder / "a.md").write_text("Fees are due in May. Dogs are welcome.\n\n```\nfees = 3\n```")
+    output = await ask("Summarise a.md on fees", docs=folder)
+    assert "in May" in output and "Dogs" not in output and "= 3" not in output
+
+
 async def test_a_name_that_fits_two_documents_is_asked_about():
     assert (await ask("Summarise the travel policy")).startswith("Which do you mean")
 

@@ -93,7 +93,7 @@ async def test_a_person_can_be_asked_for_at_any_question():
 
 async def test_a_model_reads_what_patterns_cannot_and_is_not_asked_what_they_can():
     model = ScriptedModel([{"wants": "cancel"}])
-    run = await converse("I've gone off the lantern. marit@example.com", "mistake", model=model)
+    run = await converse("Stop the lantern's order. marit@example.com", "mistake", model=model)
     assert run.pending[0].args["order_id"] == "#S1003" and run.usage.model_calls == 1
     assert (await converse("Show my orders, marit@example.com", model=model)).usage.model_calls == 0
 

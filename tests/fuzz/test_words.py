@@ -5,6 +5,7 @@ from datetime import UTC, date, datetime
 from decimal import Decimal
 from itertools import islice
 
+import pytest
 from hypothesis import strategies as st
 
 from searoom import ToolError, UsageError
@@ -127,3 +128,11 @@ def test_what_is_redacted_lies_within_the_text(text):
 def test_a_file_that_an_agent_opens_is_written_back_byte_for_byte(data):
     if text := outcome(ToolError, Text.decode, data, "file"):
         assert text.encode("file") == data
+
+
+@pytest.mark.parametrize(
+    ("text", "reading"),
+    [("5 thouſand", 5000), ("2 mıllion", 2_000_000), ("3 APRİL", (None, 4, 3)), ("ſep 3", (None, 9, 3))],
+)
+def test_letters_that_match_others_in_any_case_are_read_as_them(text, reading):
+    assert [(each.text, each.readings[0]) for each in mentions(text)] == [(text, reading)]

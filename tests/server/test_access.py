@@ -68,16 +68,15 @@ async def test_every_route_keeps_another_users_data_from_a_stranger(serve, shop)
         if template in elsewhere:
             continue
         body = BODIES.get(path.rpartition("/")[2]) if method == "POST" else None
-        response = await site.eve.request(method, path, json=body, params={"key": "3", "version": 1})
+        params = {"key": "4", "version": 1} if path.endswith(("/saw", "/contents")) else {}
+        response = await site.eve.request(method, path, json=body, params=params)
         if method == "GET" and template in shared | lists:
             assert response.status_code == 200, path
             assert not re.search(f"ANNS|SECRET|{run['id']}", response.text), path
         else:
             assert response.status_code in (403, 404), path
         if method == "GET":
-            assert (
-                await site.olga.get(path, params={"key": "4", "version": 1})
-            ).status_code == 200 or "saw" in path, path
+            assert (await site.olga.get(path, params=params)).status_code == 200 or "saw" in path, path
     for path in ("runs", "threads", "feed"):
         assert (await site.eve.get(f"/api/{path}?user=ann")).status_code == 403
     assert (await site.ann.get(f"/api/runs/{run['id']}")).json() == run

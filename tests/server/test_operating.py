@@ -175,7 +175,8 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(sqlite_url, ca
     assert tokens("link", "bob")[1].startswith("http://127.0.0.1:8000/#token=")
 
 
-async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
+async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     server = tour.server("memory://")
     rt = server.runtime
     async with server:
@@ -184,6 +185,8 @@ async def test_the_tour_leaves_finished_runs_a_question_and_an_approval_once():
         runs = [run.id for run in await rt.runs(limit=None)]
         assert {request.kind for request in await rt.pending(by=tour.GUIDE)} >= {"question", "approval"}
         assert await rt.runs(agent="incidents", status="done")
+        assert {"support", "knowledge", "contracts", "projects"} < {run.agent for run in await rt.runs()}
+        assert not await rt.runs(status="failed")
         await tour.play(server, days=1)
         assert [run.id for run in await rt.runs(limit=None)] == runs
 

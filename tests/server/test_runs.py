@@ -114,8 +114,8 @@ async def test_runs_are_searched_filtered_and_paged(serve, store):
     async def listed(client=site.olga, **params):
         return [run["message"] for run in (await client.get("/api/runs", params=params)).json()["runs"]]
 
-    assert await listed(q="WOOL") == ["Wool socks", "100% wool"]
-    assert await listed(q="%") == ["100% wool"]
+    assert await listed(text="WOOL") == ["Wool socks", "100% wool"]
+    assert await listed(text="%") == ["100% wool"]
     assert await listed(status="waiting") == ["refund 500"]
     assert await listed(user="eve") == await listed(site.eve) == ["Wool socks"]
     assert await listed(agent="desk") == []
@@ -204,7 +204,12 @@ async def test_bad_input_gets_a_4xx_that_names_the_field(serve, store):
     ]:
         response = await site.bob.post(f"/api/{path}", content=json.dumps(body), headers=JSON)
         assert (response.status_code // 100, response.json()["error"]["param"]) == (4, param), body
-    for query, param in [("limit=0", "limit"), ("status=asleep", "status"), ("text=%00", "text")]:
+    for query, param in [
+        ("limit=0", "limit"),
+        ("status=asleep", "status"),
+        ("text=%00", "text"),
+        ("q=x", "q"),
+    ]:
         assert (await site.bob.get(f"/api/runs?{query}")).json()["error"]["param"] == param
     for text in ("{", "[" * 100_000, b"\xff\xfe\xfd", '{"\\ud800": 1}'):
         assert (await site.bob.post("/api/runs", content=text, headers=JSON)).status_code in (400, 422)

@@ -8,12 +8,10 @@ from dataclasses import asdict
 from datetime import datetime
 from typing import Any
 
-from searoom import Request, Run
+from searoom import Need, Request, Run, RunInfo, Step, Usage
 from searoom.cli.output import DONE, FAILED, WAITING
-from searoom.core.model import Usage
+from searoom.core.people import LOCAL
 from searoom.core.secrets import scrub
-from searoom.core.state import Step
-from searoom.core.store import RunInfo
 from searoom.core.values import Args, jsonable
 
 _REQUEST_KEYS = (
@@ -130,7 +128,8 @@ def headline(request: Request) -> str:
 def terms(request: Request) -> list[str]:
     """Why it is asked, of whom, and until when."""
     lines = [request.text] if request.text else []
-    lines += [f"Needs {need.who()}." for need in request.needs if need.roles or need.users]
+    if any(need.roles or need.users for need in request.needs):
+        lines += dict.fromkeys(f"Needs {need.who()}." for need in request.needs)
     if request.approved_by:
         lines.append(f"Approved so far by {', '.join(request.approved_by)}.")
     if request.deadline:
@@ -151,11 +150,23 @@ def command(words: str, store: str | None) -> str:
 
 
 def next_steps(request: Request, store: str | None) -> str:
-    who = ""
-    if named := next((need for need in request.needs if need.roles or need.users), None):
-        who = f" --user YOU --role {named.roles[0]}" if named.roles else f" --user {named.users[0]}"
-    elif request.user != "local":
-        own = request.kind in ("approval", "question")
-        who = f" --user {shlex.quote(request.user)}" if own else " --user YOU"
-    ways = (way.format(id=shlex.quote(request.id)) + who for way in _NEXT[request.kind])
-    return "Next: " + "\n  or: ".join(command(way, store) for way in ways)
+    """Where it needs several people, there is a command for each, and any of them can turn it down."""
+    first, *others = (way.format(id=shlex.quote(request.id)) for way in _NEXT[request.kind])
+    people = list(dict.fromkeys(_flags(request, need) for need in request.needs or [Need()]))
+    left = [each for each in people if each not in map(_as_user, request.approved_by)] or people
+    ways = "\n and: ".join(command(first + each, store) for each in left)
+    return "\n  or: ".join([f"Next: {ways}", *(command(way + left[0], store) for way in others)])
+
+
+def _flags(request: Request, need: Need) -> str:
+    """Those that say that one is a person whom `need` accepts."""
+    if need.roles:
+        return f" --user YOU --role {shlex.quote(need.roles[0])}"
+    if need.users:
+        return _as_user(need.users[0])
+    own = request.kind in ("approval", "question") or request.user == LOCAL.id
+    return _as_user(request.user) if own else " --user YOU"
+
+
+def _as_user(user: str) -> str:
+    return "" if user == LOCAL.id else f" --user {shlex.quote(user)}"

@@ -229,5 +229,6 @@ def _covers(preview: str, text: str) -> bool:
 
 def _diff(preview: str) -> Text:
     lines = printable(preview).rstrip("\n").split("\n")
-    styles = (next((style for lead, style in _DIFF.items() if line.startswith(lead)), "") for line in lines)
+    leads = _DIFF if any(line.startswith(("@@ ", "+")) for line in lines) else {}  # A list is no diff.
+    styles = (next((style for lead, style in leads.items() if line.startswith(lead)), "") for line in lines)
     return Text("\n").join([Text(), *map(Text, lines, styles), Text()])

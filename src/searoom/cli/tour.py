@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from importlib.util import find_spec
 
-from searoom import NotFound, Policy, Runtime, User
+from searoom import NotFound, Runtime, User
 from searoom.core.people import OPERATOR
 from searoom.core.store import Journal
 from searoom.examples import DEMOS, incidents
@@ -12,32 +13,26 @@ from searoom.examples.incidents.simulation import Month, faults
 from searoom.objectives import Objectives
 from searoom.server.app import Server, service_of
 
-GUIDE = User("you", [OPERATOR, "finance"])
-_REFUNDS = {
-    "id": "refunds-need-finance",
-    "tools": ["refund"],
-    "ask": "true",
-    "approvers": {"roles": ["finance"]},
-    "reason": "Finance approves each refund.",
-}
-_CARDS = (
-    ("dana", DEMOS["cards"].message),
-    ("dana", "Compare Larder Plus and Compass Duo"),
-    ("eli", "Which cards have no annual fee?"),
+GUIDE = User("you", [OPERATOR, "staff", "legal", "director", "manager"])
+"""Whom the link signs in. The roles are those that the demos' policies ask for."""
+_YES = "Yes"
+_CONVERSATIONS = (
+    ("cards", User("dana"), [DEMOS["cards"].message]),
+    ("warranty", User("ann"), [DEMOS["warranty"].message, "At home"]),
+    ("warranty", User("cleo"), [DEMOS["warranty"].message]),
+    ("knowledge", User("eli"), [DEMOS["knowledge"].message]),
+    ("projects", User("Mara", ["manager"]), [DEMOS["projects"].message]),
+    ("contracts", User("omar"), ["Review design.md"]),
+    ("support", User("marit"), ["I'm marit@example.com. Cancel order #S1002", "No longer needed", _YES]),
 )
-_CLAIMS = (
-    ("ann", DEMOS["warranty"].message, 2),
-    ("ben", "The toaster from order W-2077 is broken. Can I have a refund?", 0),
-    ("cleo", DEMOS["warranty"].message, 0),
-)
-"""Each with how many of its requests have been decided."""
+"""A message, and then the user's word on each request. What is left open is for the visitor to decide."""
 
 
 def server(store: Journal | str, model: str | None = None) -> Server:
     """It stands by until `play` is through, or it would take the simulation's runs over."""
     watch = incidents.objective(model)
-    warranty = DEMOS["warranty"].build(model, {}).replace(policy=Policy([_REFUNDS]))
-    made = Server([DEMOS["cards"].build(model, {}), warranty, watch.agent], store, objectives=[watch])
+    names = dict.fromkeys(name for name, *_ in _CONVERSATIONS if name != "projects" or find_spec("ortools"))
+    made = Server([*(DEMOS[name].build(model, {}) for name in names), watch.agent], store, objectives=[watch])
     service_of(made).keeper.standing_by = True
     return made
 
@@ -69,17 +64,14 @@ async def _simulate(runtime: Runtime, days: int) -> None:
 
 
 async def _converse(runtime: Runtime) -> None:
-    for number, (name, message) in enumerate(_CARDS, 1):
-        if not await runtime.journal.info(run_id := f"demo-cards-{number}"):
-            await runtime.run("cards", message, user=User(name), run_id=run_id, thread=f"demo-{name}")
-    for number, (name, message, decided) in enumerate(_CLAIMS, 1):
-        if await runtime.journal.info(run_id := f"demo-warranty-{number}"):
+    for agent, user, (message, *words) in _CONVERSATIONS:
+        if agent not in runtime.agents or await runtime.journal.info(run_id := f"demo-{agent}-{user.id}"):
             continue
-        run = await runtime.run("warranty", message, user=User(name), run_id=run_id)
-        for _ in range(decided):
+        run = await runtime.run(agent, message, user=user, run_id=run_id)
+        for word in words:
             for request in run.pending:
                 if request.kind == "question":
-                    await runtime.answer(request.id, "At home", by=run.user)
-                else:
-                    await runtime.approve(request.id, by=User("fay", ["finance"]))
+                    await runtime.answer(request.id, word, by=user)
+                elif word == _YES and request in await runtime.pending(by=user):
+                    await runtime.approve(request.id, by=user)
             run = await runtime.resume(run_id)

@@ -141,8 +141,7 @@ class Server:
 
 
 def service_of(server: Server) -> Service:
-    service: Service = server.app.state.service
-    return service
+    return server._service
 
 
 def _application(service: Service, lifespan: Any) -> FastAPI:

@@ -7,9 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from searoom import Media, Resolution
+from searoom import Media, Resolution, Usage
 from searoom.core.events import Status
-from searoom.core.model import Usage
 from searoom.core.values import Args, Json, as_text
 from searoom.events import Resolved
 from searoom.server.driver import Items, follow

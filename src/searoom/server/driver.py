@@ -9,9 +9,8 @@ from collections.abc import AsyncGenerator, AsyncIterator, Coroutine
 from contextlib import aclosing
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from searoom import Runtime, SearoomError
+from searoom import RunInfo, Runtime, SearoomError
 from searoom.core.secrets import describe
-from searoom.core.store import RunInfo
 from searoom.events import Delta, Event, Resolved, Stopped
 from searoom.runtime import RunOptions
 

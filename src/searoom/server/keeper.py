@@ -9,10 +9,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
 
-from searoom import SearoomError
+from searoom import RunInfo, SearoomError
 from searoom.core.events import TRIAL
 from searoom.core.secrets import describe
-from searoom.core.store import RunInfo
 from searoom.journal import loading
 from searoom.journal.process import has_live_writer
 from searoom.objectives import Objectives

@@ -7,8 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
+from searoom import Usage
 from searoom.core.events import Status
-from searoom.core.model import Effect, Usage
+from searoom.core.model import Effect
 from searoom.core.people import RequestKind
 from searoom.core.values import clean, jsonable
 

@@ -7,10 +7,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Literal
 
-from searoom import Act, Answer, Ask, Escalate, NoPlan
+from searoom import Act, Answer, Ask, Escalate, NoPlan, Usage
 from searoom import events as ev
 from searoom.core.events import CallStatus
-from searoom.core.model import Usage
 from searoom.core.people import Matter
 from searoom.core.state import State, Step
 from searoom.core.trail import CallRecord

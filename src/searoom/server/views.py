@@ -9,13 +9,12 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from searoom import Act, Answer, Ask, Tool, User
+from searoom import Act, Answer, Ask, RunInfo, Tool, User
 from searoom import events as ev
 from searoom.core.events import Status
 from searoom.core.people import LOCAL, OPERATOR, Matter
 from searoom.core.placeholders import reveal
 from searoom.core.state import State
-from searoom.core.store import RunInfo
 from searoom.core.values import Args, jsonable
 from searoom.server.shapes import Me, RequestView, RunRow, RunView
 

@@ -15,10 +15,9 @@ from typing import Any, TypeVar
 from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
-from searoom import Runtime
+from searoom import RunInfo, Runtime
 from searoom.core.events import TRIAL
 from searoom.core.secrets import describe
-from searoom.core.store import RunInfo
 from searoom.journal import loading
 from searoom.objectives import Objectives
 from searoom.workers.workflows import Job, Pause

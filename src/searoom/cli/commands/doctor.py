@@ -20,9 +20,8 @@ from searoom.cli.store import open_runtime, store_exists, store_url
 from searoom.cli.views import View
 from searoom.core.errors import ModelError
 from searoom.core.install import install_command
-from searoom.core.model import Model
 from searoom.core.secrets import scrub
-from searoom.models import resolve
+from searoom.models import Model, resolve
 from searoom.models.providers import PROVIDERS, variable
 
 app = typer.Typer()

@@ -110,9 +110,11 @@ async def serve_demos(store: Store, model: str | None) -> None:
 
 @asynccontextmanager
 async def _announced(server: Server, host: str, port: int, user: User | None) -> AsyncIterator[Listener]:
+    from searoom.server.app import service_of
+
     async with require("searoom.server.listener", "serve").listening(server, host, port) as listener:
         gc.freeze()  # Or loading a long run would have the collector go through every module again.
-        service = server.app.state.service
+        service = service_of(server)
         say(f"Serving {', '.join(service.agents | service.pursued)} at {listener.url}")
         if user:
             address = await server.tokens.link(user, listener.url)

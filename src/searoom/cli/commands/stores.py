@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
 import sys
-from datetime import timedelta
 from typing import Annotated
 
 import typer
@@ -17,7 +15,6 @@ from searoom.cli.store import find_run, open_runtime
 from searoom.cli.views import View
 
 app = typer.Typer()
-_UNITS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 
 
 @command(app)
@@ -96,14 +93,8 @@ async def prune(
     view: View,
 ) -> None:
     """Erase ended threads and memories that are older than a retention period."""
-    # The unit is case-sensitive only for M, which people write for months.
-    if not (found := re.fullmatch(r"\s*(\d{1,5}(?:\.\d+)?) ?([smhdwySHDWY])\s*", older_than)):
-        raise UsageError(
-            f'"{older_than}" is not a period. Write a number and s, m, h, d, w or y, such as 90d.'
-        )
-    period = timedelta(seconds=float(found[1]) * _UNITS[found[2].lower()])
     async with open_runtime(store) as runtime:
-        counts = await runtime.prune(period, memories=not keep_memories, dry_run=dry_run)
+        counts = await runtime.prune(older_than, memories=not keep_memories, dry_run=dry_run)
     view.result(counts, f"{'Would erase' if dry_run else 'Erased'} {_listed(counts)}.")
 
 

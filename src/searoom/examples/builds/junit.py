@@ -95,9 +95,7 @@ def _histories(reports: Path) -> dict[tuple[str, str], list[Result]]:
             natural = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", str(path))]
             builds.append((_started(root), natural, list(_results(root, _commit(root, path)))))
     if not builds:
-        raise UsageError(
-            f"{reports} holds no JUnit XML report. Write one with, say, pytest --junitxml=FILE."
-        )
+        raise UsageError(f"{reports} holds no JUnit XML report. Write one with, say, pytest --junitxml=FILE.")
     timed = all(started for started, _, _ in builds)
     histories = defaultdict(list)
     for _, _, results in sorted(builds, key=lambda build: (build[0] * timed, build[1])):
@@ -126,9 +124,7 @@ def _parse(path: Path) -> Element:
         text = re.sub(r"(?:\x1b|&#27;|&#x1[bB];)\[[\d;]*m|[\x00-\x08\x0b\x0c\x0e-\x1f\ufeff]", "", text)
         return ElementTree.fromstring(re.sub(r"^\s*<\?xml[^>]*>", "", text))
     except (OSError, ValueError, LookupError, ElementTree.ParseError) as error:
-        raise UsageError(
-            f"{path} cannot be read: {error}. Write the report again, or remove it."
-        ) from error
+        raise UsageError(f"{path} cannot be read: {error}. Write the report again, or remove it.") from error
 
 
 def _tag(element: Element) -> str:

@@ -22,6 +22,13 @@ quote: the words of the clause that could most harm {party}, copied exactly.
 concern: in one sentence, what harm they could do.
 severity: "none" if the clause is usual and fair, "minor", or "serious" if a lawyer must see it.
 amendment: fairer words to put in place of the quote."""
+PROMPT = """An example clause: "Orders are placed by email. The seller may cancel any order without a reason."
+Its review: {{"quote": "may cancel any order without a reason", "concern": "The buyer cannot rely on \
+delivery.", "severity": "minor", "amendment": "may cancel an order only if the buyer agrees"}}
+
+Review this clause in the same way.{found}
+The clause: {clause}"""
+"""A small model that is shown no example fills the fields with pieces of the schema."""
 PASSAGE = 2_000
 """A longer clause is read in parts of this many characters."""
 AT_ONCE = 4
@@ -68,9 +75,9 @@ async def analyse(flow: Flow, assessment: Assessment, most: int) -> Analysis:
     analysis = Analysis(passages=len(passages))
 
     async def read(at: int, text: str) -> None:
-        shown = json.dumps({"title": clauses[at].title, "clause": text}, ensure_ascii=False)
         reasons = dict.fromkeys(each.reason for each in assessment.findings if each.clause == at)
-        prompt = f"{shown}\nOur rules found: {' '.join(reasons)}" if reasons else shown
+        found = f" Our rules found: {' '.join(reasons)}" if reasons else ""
+        prompt = PROMPT.format(found=found, clause=json.dumps(text, ensure_ascii=False))
         try:
             reply = await flow.generate(prompt, output=Reply, role="analyst")
         except ToolError:

@@ -8,9 +8,9 @@
   message: How long is the probation period?
   contains: [4 months, "handbook/first-week.docx, Probation"]
 - name: a follow-up
-  message: How much paid leave is there?
-  then: [What about contractors?]
-  contains: ["handbook/leave.md, Contractors"]
+  message: What is the meal allowance?
+  then: ["And in 2030?"]
+  contains: [€40, "[1] travel/travel-policy-2030.md, Hotels and meals"]
 - name: a summary
   message: Summarise the remote work policy
   contains: [3 days, 20 working days, €450]

@@ -76,6 +76,14 @@ def key_sentences(said: Sequence[Quote], limit: int) -> list[Quote]:
     return [said[place] for place in sorted(place for *_, place in sorted(turns)[:limit])]
 
 
+def on_topic(said: Sequence[Quote], topic: str) -> list[Quote]:
+    """The sentences that name the topic or whose heading does, without code. Failing that, all of them."""
+    wanted = set(terms(topic))
+    prose = [quote for quote in said if "```" not in quote.text]
+    found = [each for each in prose if wanted.intersection(terms(" ".join([*each.headings[-1:], each.text])))]
+    return found or prose or list(said)
+
+
 def differences(names: Sequence[str], first: Sequence[Quote], second: Sequence[Quote]) -> Sections:
     """Pairs the sentences that say nearly the same, and sets apart those that only one side has."""
     left, right = _unshared(first, second), _unshared(second, first)

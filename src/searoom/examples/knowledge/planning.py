@@ -106,8 +106,9 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
             return Draft(lead=wording.nothing_on(subject, wish.about, found))
     names = [(found.documents or [subject])[0] for subject, found in zip(wish.subjects, results, strict=True)]
     if wish.kind == "summary":
-        points = [Point([each]) for each in extracts.key_sentences(sides[0], SUMMARY)]
-        offered = [extracts.key_sentences(sides[0], OFFERED)]
+        said = extracts.on_topic(sides[0], wish.about or ("" if results[0].documents else names[0]))
+        points = [Point([each]) for each in extracts.key_sentences(said, SUMMARY)]
+        offered = [extracts.key_sentences(said, OFFERED)]
         request = context.message + f" ({names[0]})" * (wish.subjects[0] not in context.message)
         return await _written(context, request, offered, 6, Draft({names[0]: points}))
     if all(found.documents for found in results):

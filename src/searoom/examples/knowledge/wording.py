@@ -23,6 +23,7 @@ NOTICES = 5
 def plain(text: str) -> str:
     """On one line, with no link, image, tag or terminal code left working."""
     text = "".join(c if c.isprintable() or c in "\u200c\u200d" else " " for c in text)
+    text = re.sub(r"```\w*", "", text).strip()  # A fence that is cut in two would swallow what follows.
     # A document's own "[2]" must not pass for one of our citations.
     text = re.sub(r"(?<![\w\]])\[(\d+)\]", r"(\1)", text)
     text = re.sub(r"(\\*)<(?=[A-Za-z/!?])", r"\1\1\\<", text)

@@ -126,8 +126,10 @@ class Dialogue:
             on_file = of_order and re.search(r"\bto my (default|home) address", text, re.I)
             return me.address.model_dump(include={*reading.ADDRESS.groupindex}) if on_file else None
 
-        of_order = reading.order_ids(self.text, me.orders) or re.search(
-            r"\b(order|ship|deliver)", self.text, re.I
+        of_order = (
+            reading.order_ids(self.text, me.orders)
+            or re.search(r"\b(order|ship|deliver)", self.text, re.I)
+            or not re.search(r"\b(address|moved)\b", self.text, re.I)
         )
         order = await self.order(me, "redirected", "pending") if of_order else None
         question = "What is the new address? Write it like this: 12 Quay Road, Unit 3, Astoria, OR 97103"

@@ -7,6 +7,7 @@ import re
 from dataclasses import replace
 
 from searoom import Act, Answer, Context, Decision, Escalate, NoPlan
+from searoom.models import Message
 from searoom.planners import ModelPlanner, WorkflowPlanner
 
 from . import reading
@@ -19,21 +20,27 @@ INSTRUCTIONS = (
     " state only what tools return. Each change is shown to the customer to confirm when you call its tool,"
     " so call it without asking first. If a call is denied, say why. Decline what is not about the shop."
 )
-KINDS = {
-    "orders": "see or track orders",
-    "cancel": "stop an order",
-    "return": "send items back for a refund",
-    "exchange": "get another size, colour or version of an item",
-    "address": "change an address",
-    "payment": "pay another way",
-    "recommend": "find something to buy",
-    "person": "reach a person",
-    "unrelated": "not about shopping here",
-    "complex": "several things, conditions, or any other question about the shop",
-}
-READER = "Say what the shop's customer wants.\n" + "\n".join(
-    f"{kind}: {text}" for kind, text in KINDS.items()
+READER = (
+    "Label what a shop's customer wants. Use complex for several requests, conditions or other questions"
+    " about the shop, and unrelated for what is not about it."
 )
+KINDS = {
+    "cancel": "Don't send the rope after all.",
+    "return": "The mug came cracked, take it back.",
+    "exchange": "These gloves are tight, I need bigger ones.",
+    "address": "Have it go to my mother's house.",
+    "payment": "Put it on my other card.",
+    "orders": "When does my parcel come?",
+    "recommend": "Got anything for camping?",
+    "person": "Get me your boss.",
+    "complex": "Refund the tent if it is late, or else add pegs.",
+    "unrelated": "Who won the match?",
+}
+EXAMPLES = [
+    message
+    for kind, text in KINDS.items()
+    for message in (Message("user", text), Message("assistant", json.dumps({"wants": kind})))
+]
 SHAPE = {
     "type": "object",
     "properties": {"wants": {"enum": [*KINDS]}},
@@ -74,9 +81,15 @@ class Desk:
         if context.has_model and _answers_the_model(context):
             request = "complex"
         elif context.has_model and not reading.is_plain(text):
-            settings = {"max_tokens": 30}
+            # The reader has no use for an email, and a small model takes one for a change of address.
+            said = Message("user", reading.without_email(text) or "Hello.")
+            settings = {"max_tokens": 30, "temperature": 0}
             reply = await context.generate(
-                text, role="reader", system=READER, schema=SHAPE, settings=settings
+                [*EXAMPLES, said],
+                role="reader",
+                system=READER,
+                schema=SHAPE,
+                settings=settings,
             )
             request, by = _kind(reply.text), f"model:{reply.model}"
         notes = {"request": "hello" if request == "unrelated" else request, "customer": signed_in(context)}

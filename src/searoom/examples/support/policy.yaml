@@ -14,27 +14,21 @@ rules:
     reason: Sign in only with details that the customer typed, exactly as typed.
   - id: one-customer
     tools: [find_user_id_by_*]
-    deny: >-
-      [last("find_user_id_by_email"), last("find_user_id_by_name_zip")].exists(me,
-        me != null && !identifies(args, me.result))
+    deny: succeeded("find_user_id_by_*") && !identifies(args, last("find_user_id_by_*").result)
     reason: A conversation is for one customer. For another account, start a new one.
   - id: sign-in-first
     tools: [get_user_details, get_order_details, cancel_*, modify_*, return_*, exchange_*]
-    deny: '!succeeded("find_user_id_by_email") && !succeeded("find_user_id_by_name_zip")'
+    deny: '!succeeded("find_user_id_by_*")'
     reason: The customer must first give their email, or their name and zip code.
 
   # Whose it is
   - id: own-profile
     tools: [get_user_details, modify_user_address]
-    deny: >-
-      ![last("find_user_id_by_email"), last("find_user_id_by_name_zip")].exists(me,
-        me != null && me.result == args.user_id)
+    deny: args.user_id != last("find_user_id_by_*").result
     reason: That is not this customer's account.
   - id: own-orders
     tools: [get_order_details, cancel_*, modify_pending_*, return_*, exchange_*]
-    deny: >-
-      ![last("find_user_id_by_email"), last("find_user_id_by_name_zip")].exists(me,
-        me != null && owns(me.result, args.order_id))
+    deny: '!owns(last("find_user_id_by_*").result, args.order_id)'
     reason: This account has no order with that id.
 
   # What an order's status allows. Changing items, a return and an exchange each move it on, so each is once.
@@ -91,14 +85,13 @@ limits:
   # Limits are taken atomically, so these two also hold for sign-ins that are tried side by side.
   - id: sign-in-tries
     tools: [find_user_id_by_*]
-    when: '!succeeded("find_user_id_by_email") && !succeeded("find_user_id_by_name_zip")'
+    when: '!succeeded("find_user_id_by_*")'
     count: 5
     per: thread
     reason: That is too many tries to sign in. A member of staff can help.
   - id: one-sign-in
     tools: [find_user_id_by_*]
-    when: >-
-      !succeeded("find_user_id_by_email") && !succeeded("find_user_id_by_name_zip") && identifies(args, null)
+    when: '!succeeded("find_user_id_by_*") && identifies(args, null)'
     count: 1
     per: thread
     reason: A conversation is for one customer.

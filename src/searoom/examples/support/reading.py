@@ -51,7 +51,10 @@ def requests(text: str) -> list[str]:
 def is_plain(text: str) -> bool:
     """Whether patterns are likely to get all of it: one short request, with no conditions."""
     simple = len(text) < 250 and len(order_ids(text)) < 2 and not _INVOLVED.search(text.lower())
-    return simple and len(found := requests(text)) == 1 and found != ["yes"]
+    found = requests(text)
+    # That a message mentions an order or an account does not say what it wants done with it.
+    vague = found in (["orders"], ["profile"]) and not re.search(r"\b(where|show|list|track)\b", text, re.I)
+    return simple and len(found) == 1 and found != ["yes"] and not vague
 
 
 def order_ids(text: str, own: Sequence[str] = ()) -> list[str]:
@@ -61,6 +64,10 @@ def order_ids(text: str, own: Sequence[str] = ()) -> list[str]:
     tokens = (each for each in re.findall(r"[^\W\d][\w-]*\d\b", text) if each.casefold() in spelling)
     said = [*tokens, *ORDER_ID.findall(text)]
     return [*dict.fromkeys(spelling.get(each.lstrip("#").casefold(), each) for each in said)]
+
+
+def without_email(text: str) -> str:
+    return re.sub(rf"(?i)(\b(i['’]m|i am|my email is) )?{EMAIL.pattern}( here)?[.,]?", "", text).strip()
 
 
 def gives_up(text: str) -> bool:

@@ -69,7 +69,7 @@ function frame() {
     offline,
     h(
       "footer",
-      h("div.clip", h("b", me.id), h("small", me.roles.join(", "))),
+      h("div.clip", h("b", me.id), h("small.clip", me.roles.join(", "))),
       tool("theme", "Light or dark", switchTheme),
       tool("leave", "Sign out", signOut),
     ),

@@ -3,7 +3,7 @@ import { api, get } from "./api.js";
 import { fill, h, sync, to } from "./dom.js";
 import { count, date, duration, money, signature, tokens } from "./format.js";
 import { showWhatItSaw } from "./saw.js";
-import { changes, some, value, values } from "./values.js";
+import { changes, prose, some, value, values } from "./values.js";
 import { button, fold, loading, meta, pairs, pill, report } from "./widgets.js";
 
 /** A message of up to this length is the page's title, and is not said twice. */
@@ -88,8 +88,8 @@ function entry(each, runId, opened) {
     ],
     ["Feedback", each.feedback],
   ]);
-  const output =
-    each.output != null && (typeof each.output === "string" ? h("p.prose", each.output) : value(each.output));
+  const shown = (said) => (typeof said === "string" ? h("p.prose", prose(said)) : value(said));
+  const output = each.output != null && shown(each.output);
   return h(
     `li.entry.${kind}.${step == null ? "aside" : "step"}`,
     h("span.dot", { title: date(each.at) }, step != null && String(step)),

@@ -16,6 +16,12 @@ export function value(content) {
   return block;
 }
 
+/** An answer, still as text. The lines of a table keep their columns. */
+export function prose(text) {
+  const parts = text.split(/((?:^\|.*\|(?:\n|$)){2,})/m);
+  return parts.map((part, index) => (index % 2 ? h("code.columns-kept", part) : part));
+}
+
 export function values(object) {
   return (
     some(object) &&

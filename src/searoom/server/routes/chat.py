@@ -14,8 +14,7 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Header, Request, Response
 from pydantic import Field, field_validator
 
-from searoom import Media
-from searoom.core.model import Usage
+from searoom import Media, Usage
 from searoom.core.values import Args, digest
 from searoom.events import Decided, Delta
 from searoom.server import sse

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from searoom.core.messages import Message
-from searoom.core.model import ModelReply
 from searoom.core.store import top_run_id
 from searoom.core.values import jsonable
 from searoom.journal import loading
+from searoom.models import Message, ModelReply
 from searoom.server import sse
 from searoom.server.door import cookie_name
 from searoom.server.errors import Refusal

@@ -5,7 +5,7 @@ import base64
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Header, Query, Request, Response
-from pydantic import Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from searoom import Media, UsageError
 from searoom.core.events import TRIAL, Status
@@ -60,6 +60,8 @@ class Start(Body):
 
 
 class Filters(Shape):
+    model_config = ConfigDict(extra="forbid")  # A misspelt filter must not list everything.
+
     agent: Id | None = None
     user: Id | None = None
     thread: Id | None = None

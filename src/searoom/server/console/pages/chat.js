@@ -2,6 +2,7 @@ import { api, events, get, post } from "../api.js";
 import { fill, h, sync, to } from "../dom.js";
 import { follower, paced } from "../live.js";
 import { requestCard } from "../request.js";
+import { prose } from "../values.js";
 import { empty, form, meta, pill, report, select, time } from "../widgets.js";
 
 const randomId = () =>
@@ -121,7 +122,8 @@ function composer(send, edited) {
 
 function turn({ role, run_id: run, by, text, at }) {
   const why = role === "agent" && h("a", { href: to(["runs", run]) }, "See the steps");
-  return h(`div.turn.${role}`, h(`p.bubble.prose.${role}`, text), role !== "user" && meta(by, time(at), why));
+  const bubble = h(`p.bubble.prose.${role}`, prose(text));
+  return h(`div.turn.${role}`, bubble, role !== "user" && meta(by, time(at), why));
 }
 
 function ending(run) {
