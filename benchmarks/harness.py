@@ -18,7 +18,7 @@ def parser(description: str | None) -> argparse.ArgumentParser:
 def data_file(flags: argparse.Namespace, name: str) -> Path:
     path: Path = flags.data / name
     if not path.exists():
-        raise SystemExit(f"{path} does not exist. Pass --data DIR, laid out as docs/benchmarks.md describes.")
+        raise SystemExit(f"{path} does not exist. Pass --data DIR, laid out as docs/figures.md describes.")
     return path
 
 
