@@ -202,14 +202,15 @@ def spell(annotation, module):
         ):
             target = target.final_target if target.is_alias else target
             public = any(path.endswith(f".{name}") for path in exported())
-            if target.is_attribute and not public and "TypeVar" not in str(target.value):
+            if target.is_attribute and not public and not re.match("TypeVar|ParamSpec", str(target.value)):
                 return spell(str(target.value).removeprefix("'").removesuffix("'"), target.module.path)
         return SPELT.get(name, name)
 
     if annotation is Parameter.empty or annotation is None:
         return ""
     text = annotation if isinstance(annotation, str | griffe.Expr) else inspect.formatannotation(annotation)
-    return re.sub(r"'[^']*'|(?:[a-z]\w*\.)*(?P<name>\w+)", word, str(text))
+    text = re.sub(r"(?<!Literal)\['([A-Z]\w*)'\]", r"[\1]", str(text))  # A name quoted to define it later.
+    return re.sub(r"'[^']*'|(?:[a-z]\w*\.)*(?P<name>\w+)", word, text)
 
 
 def default(parameter):

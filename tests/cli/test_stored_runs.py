@@ -4,6 +4,9 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from typer.main import get_command
+
+from searoom.cli import application
 
 STORE = ".searoom/journal.db"
 FINANCE = ("--user", "bob", "--role", "finance")
@@ -34,7 +37,7 @@ def test_a_prefix_names_a_run_only_if_it_is_unique(cli):
     start(cli, "hello", "abc")
     start(cli, "refund 7 5", "abd1")
     assert "abd1, abc" in cli("explain", "ab").err
-    assert "gate: allow by small" in cli("explain", "abd").out
+    assert "gate: allowed by small" in cli("explain", "abd").out
     assert cli("explain", "abd", "--json").json["steps"][0]["calls"][0]["result"] == "refunded"
 
 
@@ -155,3 +158,17 @@ def test_a_call_that_needs_two_people_shows_the_command_for_each(cli):
         " and: searoom approve r:1 --user YOU --role finance",
     ]
     assert "--user ann" not in cli("approve", "r:1", "--user", "ann").err
+
+
+def test_a_run_that_no_process_has_is_pointed_out(cli):
+    start(cli, "hello")
+    assert not cli("runs").err
+    with closing(sqlite3.connect(STORE)) as db, db:
+        db.execute("UPDATE runs SET status = 'running'")
+    assert cli("runs").err == "No process is running r1. To go on: searoom resume r1\n"
+
+
+def test_the_help_lists_every_command_under_a_topic_and_cuts_no_summary(cli):
+    listed = cli("--help").out.partition("Start:")[2]
+    assert [name for name in get_command(application()).commands if f"\n  {name} " not in listed] == []
+    assert "..." not in listed

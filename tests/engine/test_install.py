@@ -6,6 +6,13 @@ import pytest
 from searoom.core import install
 
 
+@pytest.fixture(autouse=True)
+def activated(monkeypatch):
+    monkeypatch.setattr(install.sys, "executable", "/env/bin/python")
+    monkeypatch.setattr(install.shutil, "which", lambda _: "/env/bin/pip")
+    monkeypatch.setattr(install, "find_spec", lambda _: True)
+
+
 @pytest.mark.parametrize(
     ("origin", "command"),
     [
@@ -28,3 +35,10 @@ def test_a_missing_extra_is_installed_from_where_searoom_came_from(origin, comma
         install.metadata, "distribution", lambda _: SimpleNamespace(read_text=lambda _: recorded)
     )
     assert install.install_command("solve") == command.replace("FOLDER", str(folder))
+
+
+def test_the_command_installs_into_this_python_whatever_is_on_the_path(monkeypatch):
+    monkeypatch.setattr(install.shutil, "which", lambda _: "/usr/bin/pip")
+    assert install.install_command("solve").startswith("/env/bin/python -m pip install ")
+    monkeypatch.setattr(install, "find_spec", lambda _: None)
+    assert install.install_command("solve").startswith("uv pip install --python /env/bin/python ")

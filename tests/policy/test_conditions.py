@@ -281,3 +281,8 @@ async def test_history_and_provenance_take_a_glob_of_tools():
 def test_a_glob_in_a_condition_is_checked_against_every_tool_that_it_matches(condition, words):
     with pytest.raises(UsageError, match=words):
         Agent(ScriptedModel([]), tools=[refund, login], policy=Policy([Rule("it", deny=condition)]))
+
+
+async def test_a_rule_that_trips_on_a_missing_record_names_the_look_up():
+    reason = await holds("order(args.order_id).owner != user.id", facts={"order": {}.get})
+    assert reason.endswith('Nothing was found for order("17").')

@@ -13,6 +13,7 @@ from typing import Annotated
 import typer
 
 from searoom import SearoomError
+from searoom.cli.listing import ByTopic
 from searoom.cli.output import MISUSE, warn
 
 COMMANDS = (
@@ -42,6 +43,7 @@ def main(args: Sequence[str] | None = None) -> None:
 
 def application() -> typer.Typer:
     app = typer.Typer(
+        cls=ByTopic,
         help="Run agents, see why they did what they did, and decide what they wait for.",
         no_args_is_help=True,
         add_completion=False,

@@ -17,7 +17,6 @@ from typing import TYPE_CHECKING, Any
 from searoom import Agent, NotFound, Run, Runtime, SearoomError, UsageError
 from searoom.core.errors import suggest
 from searoom.core.secrets import describe
-from searoom.engine.driving import check_ready
 from searoom.examples import DEMOS
 
 if TYPE_CHECKING:
@@ -160,7 +159,7 @@ def load_served(references: list[str], model: str | None) -> tuple[list[Agent[An
         else:
             agents.append(Origin(reference, model).load())
     for agent in (*agents, *(each.agent for each in objectives)):
-        check_ready(agent)
+        agent.check_ready()
     return agents, objectives
 
 

@@ -12,13 +12,13 @@ from searoom.cli import report, views
 from searoom.cli.loading import Origin, within
 from searoom.cli.store import open_runtime
 from searoom.cli.views import View, choose_view
-from searoom.engine.driving import check_ready
 from searoom.runtime import RunOptions
 
 
 def ready(origin: Origin) -> Agent[Any]:
     """Load an agent and check its model, before any store is made."""
-    check_ready(agent := origin.load())
+    agent = origin.load()
+    agent.check_ready()
     return agent
 
 

@@ -54,5 +54,10 @@ class AgentSpec(Generic[Output]):
         """Internal. Whether it rewrites people's words before they are journaled."""
         return any(type(each).admit is not Middleware.admit for each in self.middleware)
 
+    def check_ready(self) -> None:
+        """Internal. Raises for a missing key or price, before a run is stored."""
+        if self.model:
+            self.model.check(priced=self.budget.cost is not None)
+
     def __repr__(self) -> str:
         return f"Agent({self.name!r})"

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from searoom.core.messages import Call
 from searoom.core.values import Json, frozen, hot
 
-Progress = Literal["better", "same", "worse", "unknown"]
+Trend = Literal["better", "same", "worse", "unknown"]
 
 
 @frozen
@@ -28,7 +28,7 @@ class Decision:
     """Why, for `explain`."""
     notes: Mapping[str, Json] = field(default_factory=dict)
     """Changes to `context.notes`, as a merge patch: objects merge, and `None` deletes."""
-    progress: Progress | None = None
+    progress: Trend | None = None
     """How the previous decision turned out, where the planner knows better than the runtime."""
     source: str = ""
     """The `key` of the model reply that this repeats, whose reasoning must go back to the provider."""

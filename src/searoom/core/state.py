@@ -8,7 +8,7 @@ from typing import Any
 
 from searoom.core import events as ev
 from searoom.core.budget import Tally
-from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, Progress
+from searoom.core.decisions import Act, Answer, Ask, Decision, Escalate, Trend
 from searoom.core.docket import Docket, rejection_key
 from searoom.core.exchanges import Exchanges
 from searoom.core.messages import Call, Message
@@ -27,7 +27,7 @@ class Step:
     calls: list[CallRecord] = field(default_factory=list)
     reply: str | None = None
     """What a person said to a question or an escalation."""
-    progress: Progress = "unknown"
+    progress: Trend = "unknown"
     """Better for something new, the same for a result already seen, worse when nothing worked."""
 
 

@@ -44,11 +44,6 @@ def launch(host: Host, claim: Claim, state: State, agent: AgentSpec, deps: Any) 
     return task
 
 
-def check_ready(agent: AgentSpec) -> None:
-    if agent.model:
-        agent.model.check(priced=agent.budget.cost is not None)
-
-
 async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> asyncio.Task[State] | None:
     """Go on with a run. `None` if it has ended, or if someone else holds it."""
     if task := host.drives.get(run_id):
@@ -59,9 +54,11 @@ async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> async
     if info.status in ("done", "cancelled"):
         return None
     agent = host.agent(info.agent)
+    if not force and host.is_held(info):
+        return None  # Before its events are read: one who waits for it asks many times a second.
     if undoes := loading.started(await host.journal.events(run_id)).undoes:
         agent = await undoing_agent(host, agent, undoes, run_id)
-    check_ready(agent)
+    agent.check_ready()
     claim = await host.claim(info, force)
     if claim is None:
         return None

@@ -16,6 +16,11 @@ from searoom.core.trail import CallRecord
 from searoom.core.values import Args, Json, as_text, canonical, shorten
 
 WIDTH = 160
+_DONE = {
+    "allow": "allowed", "ask": "held", "deny": "denied",
+    "approve": "approved", "reject": "rejected", "answer": "answered", "reply": "replied",
+    "settle": "settled", "expire": "expired", "withdraw": "withdrawn",
+}
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 
 
@@ -138,7 +143,7 @@ class _Tree:
         if checked := record.checked:
             reason = f": {checked.reason}" if checked.reason else ""
             by = checked.limit or ", ".join(checked.rules)
-            gate = node.add(f"gate: {checked.action}{f' by {by}' if by else ''}{reason}")
+            gate = node.add(f"gate: {_DONE[checked.action]}{f' by {by}' if by else ''}{reason}")
             for name, value in checked.facts.items():
                 gate.add(f"fact: {name} = {as_text(value)}")
             for rule, penalty in checked.penalties.items():
@@ -159,7 +164,7 @@ class _Tree:
             said = word.text or (
                 word.action == "settle" and f"it {'happened' if word.happened else 'did not happen'}"
             )
-            outcome = f"{word.action}{f' by {names}' if names else ''}{f': {said}' if said else ''}"
+            outcome = f"{_DONE[word.action]}{f' by {names}' if names else ''}{f': {said}' if said else ''}"
         parent.add(f"{request.kind} {request.id} → {outcome}")
 
 

@@ -42,7 +42,7 @@ async def begin(
     host: Host, agent: AgentSpec, message: str, options: RunOptions
 ) -> tuple[str, asyncio.Task[State] | None]:
     """There is no task if the run exists already."""
-    driving.check_ready(agent)
+    agent.check_ready()
     run_id, claim, started = await create(host, agent, message, options)
     if claim is None:
         return run_id, None

@@ -25,7 +25,7 @@ from searoom.core.store import Vault
 from searoom.core.tools import Result
 from searoom.core.values import Args, Json, as_text, digest, jsonable, shorten
 from searoom.guardrails.detectors import Detector, PersonalData, Secrets
-from searoom.guardrails.redaction import Progress, Redactor, Stream
+from searoom.guardrails.redaction import Redacted, Redactor, Stream
 from searoom.guardrails.verdicts import Guard, Ruling, Stage, Subject, judge
 
 WITHHELD = "[This message was withheld by a guardrail.]"
@@ -195,7 +195,7 @@ class Guardrails(Middleware):
             system = await redactor.text(request.system)
             run.cache[self, request.role] = request.system, system
         messages = await redactor.messages(
-            request.messages, run.cache.setdefault((self, History), Progress())
+            request.messages, run.cache.setdefault((self, History), Redacted())
         )
         request = replace(request, system=system, messages=messages)
         if request.on_delta:

@@ -47,7 +47,7 @@ def find(detectors: Sequence[Detector], text: str) -> list[Span]:
 
 
 @dataclass(slots=True)
-class Progress:
+class Redacted:
     source: list[Message] | None = None
     redacted: list[Message] = field(default_factory=list)
 
@@ -99,7 +99,7 @@ class Redactor:
             [replace(c, args=await self.value(c.args), error=await self.text(c.error)) for c in calls]
         )
 
-    async def messages(self, messages: Sequence[Message], done: Progress) -> Sequence[Message]:
+    async def messages(self, messages: Sequence[Message], done: Redacted) -> Sequence[Message]:
         """Of a run's history, only what has been added since the last call is read."""
         if not isinstance(messages, History):
             return [await self._message(each) for each in messages]

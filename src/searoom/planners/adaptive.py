@@ -8,7 +8,7 @@ from typing import Any
 
 from searoom.core.checks import counted
 from searoom.core.context import Context, Planner
-from searoom.core.decisions import Act, Ask, Decision, Escalate, NoPlan, Progress
+from searoom.core.decisions import Act, Ask, Decision, Escalate, NoPlan, Trend
 from searoom.core.model import Model
 from searoom.core.offload import resolved
 from searoom.core.state import Step
@@ -96,7 +96,7 @@ class AdaptivePlanner:
         # It plans even when stalled, because it may be about to answer or ask of its own accord.
         decision: Decision = await self._strategies[current].plan(context)
         last = context.steps[-1] if context.steps else None
-        verdict: Progress | None = "same" if last and last.progress == "better" and last in flat else None
+        verdict: Trend | None = "same" if last and last.progress == "better" and last in flat else None
         stalled = bool(flat) and len(flat) - (flat[0].progress == "worse") >= self._patience
         if isinstance(decision, NoPlan):
             reason = decision.reason

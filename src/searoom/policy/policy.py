@@ -217,6 +217,8 @@ class Policy:
                     charges.append(_charge(clause, await value(clause.amount), await value(clause.per)))
             except Exception as error:
                 reason = f"The {clause.place} could not be checked: {describe(error).rstrip('.')}."
+                if absent := sorted(key for key, found in known.items() if found is None):
+                    reason += f" Nothing was found for {', '.join(absent):.200}."
                 return Verdict("deny", (clause.id,), reason, facts=known)
             if holds and clause.action == "deny":
                 return Verdict(

@@ -9,12 +9,12 @@ from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
 
+from searoom import Difference
 from searoom.agent import Agent
 from searoom.core.blocking import block
 from searoom.core.errors import UsageError
 from searoom.core.events import Decided, Event, Started
 from searoom.core.store import top_run_id
-from searoom.engine.replay import Difference
 from searoom.files.text import read_text, within
 from searoom.journal import codec
 from searoom.journal.memory import MemoryJournal

@@ -15,7 +15,6 @@ from temporalio.worker import UnsandboxedWorkflowRunner, Worker
 from searoom import Run, Runtime, UsageError
 from searoom.core.agent import AgentSpec, Output
 from searoom.core.store import top_run_id
-from searoom.engine.driving import check_ready
 from searoom.journal import loading
 from searoom.objectives import Objective, Objectives
 from searoom.objectives.briefing import Briefing
@@ -112,7 +111,7 @@ class Fleet:
         for name in names or [""]:
             if name not in runtime.agents:
                 raise UsageError(f'The runtime has no agent "{name}". Pass it in Runtime(agents=[...]).')
-            check_ready(runtime.agents[name])
+            runtime.agents[name].check_ready()
         for objective in objectives:
             if not any(
                 isinstance(each, Briefing) for each in runtime.agents[objective.agent.name].middleware

@@ -84,7 +84,7 @@ def _media(path: Path) -> Media:
 
 @command(app)
 async def chat(
-    agent: Annotated[str, argument("[AGENT]", "As for `run`. Default: an assistant for this folder.")] = "",
+    agent: Annotated[str, argument("AGENT", "As for `run`. Default: an assistant for this folder.")] = "",
     model: ModelOption = None,
     thread: ThreadOption = None,
     latest: Annotated[bool, switch("--continue", "Go on with your latest conversation.", "-c")] = False,

@@ -75,8 +75,8 @@ def _help(named: Demo | None) -> str:
 @command(app, cls=_WithOwnFlags)
 async def demo(
     context: typer.Context,
-    name: Annotated[str, argument("[NAME]", "Which demo.")] = DEFAULT,
-    message: Annotated[str | None, argument("[MESSAGE]", "What to ask. Default: an example.")] = None,
+    name: Annotated[str, argument("NAME", "Which demo.")] = DEFAULT,
+    message: Annotated[str | None, argument("MESSAGE", "What to ask. Default: an example.")] = None,
     model: ModelOption = None,
     explain: Annotated[bool, switch("--explain", "Show how the answer came about.")] = False,
     talk: Annotated[bool, switch("--chat", "Hold a conversation.")] = False,

@@ -204,7 +204,7 @@ def _summary(report: Report, shortfalls: list[str]) -> Iterator[str]:
 async def case(
     run: RunArgument,
     file: Annotated[
-        Path | None, argument("[FILE]", "A .yaml or .jsonl to add it to. Default: print it.")
+        Path | None, argument("FILE", "A .yaml or .jsonl to add it to. Default: print it.")
     ] = None,
     name: Annotated[str, option("TEXT", "What to call it.")] = "",
     exact: Annotated[bool, switch("--exact", "Expect a model's very words again.")] = False,

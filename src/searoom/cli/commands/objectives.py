@@ -27,7 +27,6 @@ from searoom.cli.output import DONE, FAILED, WAITING, table, warn
 from searoom.cli.store import open_runtime
 from searoom.cli.views import View, choose_view
 from searoom.core.values import as_text, shorten
-from searoom.engine.driving import check_ready
 from searoom.objectives import Objectives, Progress
 
 app = typer.Typer(name="objectives", help="Goals that agents pursue across runs. Alone, it lists them.")
@@ -92,7 +91,7 @@ async def run(
     if not (defined := list(found.values())):
         raise NotFound(f"{source} has no objective. Define one at its top level: objective = Objective(...).")
     for reference, objective in found.items():
-        check_ready(objective.agent)
+        objective.agent.check_ready()
         objective.labels |= Origin(reference, model).labels
 
     def tell(run: Run) -> None:
@@ -121,7 +120,7 @@ async def run(
 @command(app)
 async def send(
     event: Annotated[str, argument("EVENT", "The name that objectives listen for.")],
-    data: Annotated[str, argument("[DATA]", "JSON or text. - reads standard input.")] = "",
+    data: Annotated[str, argument("DATA", "JSON or text. - reads standard input.")] = "",
     key: Annotated[
         str | None, option("ID", "A repeat starts nothing. Default: DATA's digest.", "--id")
     ] = None,

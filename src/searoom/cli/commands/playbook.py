@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 app = typer.Typer(name="playbook", help="See, approve, pin and undo what agents learn.", no_args_is_help=True)
 
 Name = Annotated[str, argument("AGENT", "Its name, or file.py:name or module:name.")]
-Number = Annotated[int | None, argument("[VERSION]", "A version's number.")]
+Number = Annotated[int | None, argument("VERSION", "A version's number.")]
 
 
 @command(app, "list")

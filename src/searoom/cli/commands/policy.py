@@ -51,7 +51,7 @@ async def check(
 @command(app)
 async def test(
     target: AgentArgument,
-    cases: Annotated[str | None, argument("[CASES]", "A YAML file of examples.")] = None,
+    cases: Annotated[str | None, argument("CASES", "A YAML file of examples.")] = None,
     file: PolicyOption = None,
     runs: Annotated[list[str] | None, option("RUN", "Only this run. Repeat it for more.", "--run")] = None,
     last: Annotated[int, option("N", "How many of its latest runs to read.", min=1)] = 100,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from dataclasses import asdict
 from typing import Annotated
 
@@ -25,6 +26,7 @@ from searoom.cli.running import conclude, show
 from searoom.cli.store import open_run, open_runtime
 from searoom.cli.views import View
 from searoom.core.events import Status
+from searoom.journal.process import has_live_writer
 
 app = typer.Typer()
 
@@ -53,6 +55,10 @@ async def runs(
         (i.id, report.moment(i.created), i.status, i.agent, i.user, i.summary.steps, i.message) for i in found
     ]
     view.result([report.info_json(info) for info in found], table(header, rows) if rows else "No runs.")
+    if idle := [info.id for info in found if info.status == "running" and not has_live_writer(info)]:
+        others = f", or {len(idle) - 1} more" if idle[1:] else ""
+        resume = report.command(f"resume {shlex.quote(idle[0])}", store)
+        warn(f"No process is running {idle[0]}{others}. To go on: {resume}")
 
 
 @command(app)

@@ -19,7 +19,7 @@ app = typer.Typer()
 
 @command(app)
 async def verify(
-    run: Annotated[str | None, argument("[RUN]", "Default: every run.")] = None,
+    run: Annotated[str | None, argument("RUN", "Default: every run.")] = None,
     head: Annotated[str | None, option("HASH", "The head that you noted for this run earlier.")] = None,
     *,
     store: Store,
