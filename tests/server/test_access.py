@@ -203,7 +203,7 @@ async def test_a_token_is_stored_as_a_hash_and_ends_with_its_sessions_when_revok
         401,
         200,
     ]
-    assert await tokens.find(await tokens.create(User("bob"), seconds=1e-9)) is None
+    assert await tokens.find(await tokens.create(User("bob"), lasts=1e-9)) is None
     with pytest.raises(SearoomError, match="no token"):
         await tokens.revoke("")
 

@@ -101,8 +101,8 @@ async def test_it_never_drives_an_evals_trial_with_the_real_dependencies(serve, 
 
 async def test_a_token_cannot_end_at_a_time_that_has_no_date(site):
     for seconds in (0, -1, 1e30, math.inf, math.nan):
-        with pytest.raises(SearoomError, match="cannot last"):
-            await site.server.tokens.create(User("ann"), seconds=seconds)
+        with pytest.raises(SearoomError, match='"lasts" must'):
+            await site.server.tokens.create(User("ann"), lasts=seconds)
 
 
 async def test_the_same_words_about_another_picture_are_another_request(site, shop):

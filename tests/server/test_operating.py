@@ -167,7 +167,7 @@ def test_tokens_are_made_listed_and_revoked_from_the_command_line(sqlite_url, ca
             main(["tokens", *args, "--store", sqlite_url])
         return stop.value.code, capsys.readouterr().out
 
-    secret = tokens("create", "bob", "--role", "finance", "--days", "30")[1].strip()
+    secret = tokens("create", "bob", "--role", "finance", "--lasts", "30d")[1].strip()
     [token] = json.loads(listed := tokens("list", "--json")[1])
     assert token["user"]["roles"] == ["finance"] and secret not in listed
     assert tokens("revoke", secret)[0] == 0

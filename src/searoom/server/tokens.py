@@ -9,13 +9,13 @@ import time
 from typing import Literal
 
 from searoom import NotFound, Runtime, UsageError, User
+from searoom.core.durations import Duration, duration
 from searoom.core.store import Database, Row
 from searoom.core.values import canonical, frozen, jsonable
 
 Kind = Literal["token", "link", "session"]
 LINK_SECONDS = 3600.0
 SESSION_SECONDS = 7 * 86400.0
-MOST_SECONDS = 100 * 365 * 86400.0
 _COLUMNS = "id, kind, user_id, roles, attributes, name, created, expires"
 _ALIVE = "(expires IS NULL OR expires > ?)"
 
@@ -52,20 +52,17 @@ class Tokens:
     def _db(self) -> Database:
         return self._runtime.journal.db
 
-    async def create(self, user: User, *, name: str = "", seconds: float | None = None) -> str:
+    async def create(self, user: User, *, name: str = "", lasts: Duration | None = None) -> str:
         """Make a bearer token, and return its secret.
 
         Args:
             user: Whom it stands for, with their roles and attributes as they are now.
             name: What it is for.
-            seconds: How long it lasts. The default is until it is revoked.
+            lasts: Such as "90d". The default is until it is revoked.
         """
         if not name.isprintable():
             raise UsageError(f"A token's name must be printable text, not {name!r:.100}.")
-        if seconds is not None and not 0 < seconds <= MOST_SECONDS:
-            raise UsageError(
-                f"A token cannot last {seconds} seconds. Give a time above 0 and within 100 years, or none."
-            )
+        seconds = None if lasts is None else duration("lasts", lasts)
         return await self._issue("token", user, seconds, name=name)
 
     async def link(self, user: User, url: str) -> str:

@@ -22,14 +22,13 @@ async def create(
     user: UserArgument,
     role: RoleOption = None,
     name: Annotated[str, option("TEXT", "What it is for.")] = "",
-    days: Annotated[float | None, option("N", "How long it lasts. Default: until revoked.")] = None,
+    lasts: Annotated[str | None, option("PERIOD", "Such as 90d. Default: until revoked.")] = None,
     *,
     store: Store,
 ) -> None:
     """Print a new bearer token. It is not shown again."""
     async with open_runtime(store, create=True) as runtime:
-        seconds = None if days is None else days * 86400
-        say(await Tokens(runtime).create(person(user, role), name=name, seconds=seconds))
+        say(await Tokens(runtime).create(person(user, role), name=name, lasts=lasts))
 
 
 @command(app)
