@@ -23,7 +23,7 @@ def test_a_duration_is_text_a_timedelta_or_seconds(given, seconds):
 
 
 @pytest.mark.parametrize(
-    "given", ["6M", "1y6M", "", "-", "-5m", "soon", 0, True, None, float("nan"), 10**400]
+    "given", ["6M", "1y6M", "", "-", "-5m", "soon", 0, True, None, float("nan"), 10**400, "9000y"]
 )
 def test_a_duration_that_is_unclear_is_refused(given):
     with pytest.raises(UsageError, match="window"):

@@ -11,7 +11,8 @@ from searoom.core.errors import UsageError
 
 Duration: TypeAlias = str | float | timedelta
 """Text such as "1h30m" or "7 days", a number of seconds, or a `timedelta`."""
-LONGEST = 1e12
+LONGEST = 1000 * 31_536_000
+"""So that a period from now still ends on a date."""
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800, "y": 31_536_000}
 _SPAN = re.compile(
     r"(\d+(?:\.\d+)?) *"
@@ -42,6 +43,8 @@ def duration(name: str, given: Any, *, zero: bool = False) -> float:
         value = span.total_seconds() if isinstance(span, timedelta) else float(span)
         if value == 0 and not zero:
             raise UsageError(f'"{name}" must be longer than 0.')
-        if 0 <= value <= LONGEST and not isinstance(span, bool):
+        if value > LONGEST:
+            raise UsageError(f'"{name}" must be at most 1,000 years, not {given!r:.80}.')
+        if value >= 0 and not isinstance(span, bool):
             return value
     raise UsageError(f'"{name}" must be a duration such as 90s, 15m, 1h30m or 7d, not {given!r:.80}.')
