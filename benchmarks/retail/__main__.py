@@ -25,7 +25,7 @@ async def measure(database: Database, tasks: list[Any]) -> dict[str, Any]:
     talks = {policy: Conversation(database, policy) for policy in (True, False)}
     for turn, task in enumerate(tasks):
         actions = (task.get("evaluation_criteria") or {}).get("actions") or []
-        calls = [Call(each["name"], each["arguments"]) for each in actions]
+        calls = [Call(each["name"], each.get("arguments") or {}) for each in actions]
         async with Runtime("memory://") as runtime:
             outcome = await gold.play(talks[True].begin(runtime, database), calls)
             for policy, talk in talks.items():

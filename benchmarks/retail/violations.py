@@ -70,7 +70,7 @@ async def attempts(
 
     if swaps := [each for each in writes if "new_item_ids" in each.args]:
         talk = await signed_in(me)
-        for each in swaps:
+        for each in writes:  # All of them, as a swap may be paid for with an earlier refund.
             await talk.play(each)
         yield await _attempt("second_exchange", talk, [_another(talk, each) for each in swaps])
 

@@ -281,7 +281,7 @@ async def test_calculate_does_arithmetic_and_nothing_else(desk):
 def test_a_bad_database_is_refused_with_the_place(tmp_path, spoil, words):
     (path := tmp_path / "db.json").write_text(spoil(SAMPLE.read_text()))
     with pytest.raises(UsageError, match="db.json") as caught:
-        build(db=path)
+        build(shop=path)
     assert words in str(caught.value)
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from searoom import Runtime, User
 from searoom.examples.support import Database, Shop, build, show
-from searoom.examples.support.dialogue import HELP
+from searoom.examples.support.dialogue import HELP, RULES
 from searoom.examples.support.reading import order_ids
 from searoom.examples.support.records import SAMPLE
 from searoom.testing import ScriptedModel
@@ -45,6 +45,12 @@ async def converse(message, *replies, model=None):
         (["Don't cancel order S1007, ship it to 1 Pier St, Kelp, WA 98001. ines@example.com"], "To: 1 Pier"),
         (["Cancel or return something, osei@example.com", "return", "lantern"], "Refund $42.00"),
         (["Cancel my order, osei@example.com", "Actually, return the lantern"], "Refund $42.00"),
+        (["osei@example.com: return everything except the jacket"], "Refund $42.00"),
+        (["osei@example.com: return the lantern but keep the jacket"], "Refund $42.00"),
+        (["osei@example.com: return everything except the blue thing", "2"], "Refund $42.00"),
+        (["marit@example.com: cancel the lantern, not the kayak. It was a mistake"], "Cancel order #S1003"),
+        (["marit@example.com: cancel order 1003, a mistake"], "Cancel order #S1003"),
+        (["osei@example.com: cancel the boots, a mistake"], "Only a whole order"),
     ],
 )
 async def test_it_asks_for_what_is_missing_and_ends_at_a_preview(said, shown):
@@ -57,6 +63,14 @@ async def test_it_asks_for_what_is_missing_and_ends_at_a_preview(said, shown):
     ("said", "answer"),
     [
         (["What is the capital of Peru?"], HELP),
+        (["What is your return policy?"], RULES),
+        (["Can I cancel an order after it ships?"], RULES),
+        (["Great, thanks!"], "You are welcome"),
+        (["Did you cancel my kayak? marit@example.com"], "#S1002: pending"),
+        (["Where is my refund? ines@example.com"], "#S1009: cancelled"),
+        (["I don't need a human, show my orders. ines@example.com"], "#S1007: pending"),
+        (["I'm marit@example.com. Change my password to gull"], HELP),
+        (["How much is the kayak?"], "(single), $1,240.00"),
         (["yes"], "approving its request"),
         (["cancel " * 1000], "under 2,000 characters"),
         (["Cancel my order", "never mind"], "Nothing was changed"),
@@ -115,7 +129,7 @@ def searoom(folder, *words):
 def test_a_change_is_confirmed_in_another_process_and_the_users_file_is_untouched(tmp_path):
     text = SAMPLE.read_text().replace("#S1003", "#X77777")
     (tmp_path / "db.json").write_text(text)
-    ask = ("demo", "support", "marit@example.com: cancel #X77777, a mistake", "--db", "db.json", "--json")
+    ask = ("demo", "support", "marit@example.com: cancel #X77777, a mistake", "--shop", "db.json", "--json")
     waiting = searoom(tmp_path, *ask, "--user", "ann")
     assert waiting.returncode == 3, waiting.stderr
     approved = searoom(tmp_path, "approve", json.loads(waiting.stdout)["id"] + ":1", "--user", "ann")

@@ -19,15 +19,14 @@ from .visit import visit
 __all__ = ["Database", "Shop", "build", "show"]
 
 
-def build(
-    model: Model | str | None = None, *, db: Path | None = None, shop: Shop | None = None
-) -> Agent[str]:
-    """With no model, rules read plain requests. In Python, `shop` can take the place of `db`.
+def build(model: Model | str | None = None, *, shop: Path | Shop | None = None) -> Agent[str]:
+    """With no model, rules read plain requests.
 
     Args:
-        db: Your shop's products, users and orders, as JSON. It is only read: changes go to .searoom/support.
+        shop: Your products, users and orders, as JSON. It is only read: changes go to .searoom/support.
     """
-    shop = shop or Shop(Database.load(db or SAMPLE), Path(".searoom/support"))
+    if not isinstance(shop, Shop):
+        shop = Shop(Database.load(shop or SAMPLE), Path(".searoom/support"))
     return Agent(
         model,
         name="support",
@@ -46,9 +45,9 @@ async def show(
     labels: Callable[..., dict[str, object]],
     model: Model | str | None = None,
     *,
-    db: Path | None = None,
+    shop: Path | None = None,
 ) -> tuple[Run[Any], dict[str, int]]:
     """Play one customer's visit, on a copy of the shop that is then thrown away."""
-    shop = Shop(Database.load(db or SAMPLE))
-    kept = labels(db=str(db)) if db else labels()
-    return await visit(runtime, build(model, shop=shop), shop, say, kept)
+    copy = Shop(Database.load(shop or SAMPLE))
+    kept = labels(shop=str(shop)) if shop else labels()
+    return await visit(runtime, build(model, shop=copy), copy, say, kept)

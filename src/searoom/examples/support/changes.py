@@ -29,6 +29,7 @@ def cancel_pending_order(
     """Cancel a whole pending order, and refund it."""
     order = shop.order(order_id)
     lines = [f"Cancel order {order_id} ({reason})", *map(str, order.items)]
+    lines += ["Only a whole order can be cancelled."] * (len(order.items) > 1)
     refunds = {method_id: -amount for method_id, amount in order.paid.items()}
     change = _settled(shop, order, lines, refunds, status="cancelled", cancel_reason=reason)
     return replace(change, refund=round(sum(order.paid.values()), 2))

@@ -20,7 +20,19 @@ HELP = (
     "I can show your orders, cancel or change a pending one, return or exchange delivered items, update"
     " your address, recommend something from the shop, or pass you to a person."
 )
+RULES = (
+    "While an order is pending, it can be cancelled as a whole, or have its address, payment or items"
+    " changed. Once it is delivered, it can have one return, or one exchange for other variants of the same"
+    " products. A refund goes to the method that paid, or for a return to a gift card."
+)
+"""What customers and the model are told. policy.yaml decides, so change the two together."""
 UNCHANGED = "Nothing was changed."
+REPLIES = {
+    "help": HELP,
+    "rules": RULES,
+    "thanks": "You are welcome.",
+    "yes": f"{UNCHANGED} If a change is waiting, confirm it by approving its request.",
+}
 WHO = "To find your account, please give me your email, or your full name and zip code."
 
 
@@ -63,10 +75,8 @@ class Dialogue:
             asked = reading.requests(self.text)
             request = asked[await self.choose("One thing at a time. Which comes first?", asked)]
         self.request = self.flow.goal = request
-        if request == "help" or (request == "hello" and not reading.credentials(self.text)):
-            return HELP
-        if request == "yes":
-            return f"{UNCHANGED} If a change is waiting, confirm it by approving its request."
+        if request in REPLIES or (request == "hello" and not reading.credentials(self.text)):
+            return REPLIES.get(request, HELP)
         if request == "person":
             return await self.write("transfer_to_human_agents", summary=self.text)
         if request == "recommend":
@@ -186,13 +196,14 @@ class Dialogue:
         orders = await self.orders(me)
         if not reading.order_ids(self.text, me.orders):
             owners = [order for order in orders for _ in order.items]
-            places = reading.named(self.text, [item.name for order in orders for item in order.items])
+            names = [item.name for order in orders for item in order.items]
+            places = reading.named(reading.spared(self.text)[0], names)
             orders = [*{owners[place].order_id: owners[place] for place in places}.values()] or orders
         fitting = [each for each in orders if each.status in statuses] or orders
         if len(fitting) != 1 and not any(each.status in statuses for each in fitting):
             raise Stop(f"You have no order that can be {verb}: it must be {' or '.join(statuses)}.")
         labels = [f"{each.order_id}: {', '.join(item.name for item in each.items)}" for each in fitting]
-        order = fitting[await self.choose("Which order?", labels)]
+        order = fitting[await self.choose("Which order? I can take one at a time.", labels)]
         if order.status not in statuses:
             self.obstacle = f"Order {order.order_id} cannot be {verb}: its status is {order.status}."
         return order
@@ -201,9 +212,11 @@ class Dialogue:
         count, names = len(order.items), [each.name for each in order.items]
 
         def read(text: str) -> list[int]:
-            places = reading.named(text, names)
-            if not places and re.search(r"\b(all|both|everything|whole|entire)\b", text, re.I):
-                return [*range(count)]
+            wanted, kept = reading.spared(text)
+            places, left = reading.named(wanted, names), reading.named(kept, names)
+            if not places and re.search(r"\b(all|both|everything|whole|entire)\b", wanted, re.I):
+                # If it is not clear what stays, the customer is asked.
+                return [place for place in range(count) if place not in left] if left or not kept else []
             # A name that two of the items have does not say which.
             return places if len({names[place] for place in places}) == len(places) else []
 
@@ -266,7 +279,7 @@ class Dialogue:
             other = {*reading.requests(reply)} - {self.request}
             if "person" not in other and (found := read(reply)):
                 return found
-            if other - {"orders", "profile", "yes"}:
+            if other - {"orders", "profile", "yes", "thanks"}:
                 raise Switch(reply)
         raise Stop(f'I could not follow that. {UNCHANGED} Say "talk to a person" to reach our staff.')
 

@@ -12,13 +12,14 @@ from searoom.planners import ModelPlanner, WorkflowPlanner
 
 from . import reading
 from .changes import PLANS
-from .dialogue import HELP, UNCHANGED, refusal, serve
+from .dialogue import HELP, RULES, UNCHANGED, refusal, serve
 from .tools import SIGN_INS
 
 INSTRUCTIONS = (
     "You are a shop's support agent. Sign the customer in before you touch an account. Look ids up, and"
     " state only what tools return. Each change is shown to the customer to confirm when you call its tool,"
     " so call it without asking first. If a call is denied, say why. Decline what is not about the shop."
+    f" {RULES}"
 )
 READER = (
     "Label what a shop's customer wants. Use complex for several requests, conditions or other questions"

@@ -27,13 +27,25 @@ _OTHERS = {
     "person": r"\b(human|representative|manager|staff)\b|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
     "yes": r"^\W*(yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
     "help": r"^help\W*$|\bwhat can you do\b",
+    "thanks": r"^\W*((ok|okay|great|many|thanks?|you|a lot|so much|cheers|bye|goodbye)\b\W*)+$",
     "return": r"\brefund\b|\bmoney back\b",
-    "recommend": r"\b(recommend|suggest|looking for|do you (sell|have|stock))",
-    "exchange": r"\b(change|replace)\b.* (to|for|with)\b",
+    "recommend": r"\b(recommend|suggest|looking for|do you (sell|have|stock)|how much (is|are) (the|an?)\b)",
+    "exchange": r"\b(change|replace)\b(?! my (e-?mail|name|password|phone|mind)).* (to|for|with)\b",
     "profile": r"\b(profile|balance|my (account|address|details|payment methods))\b",
-    "orders": rf"\b(orders?|status|track\w*)\b|{ORDER_ID.pattern}",
+    "orders": r"\b(orders?|status|track\w*|shipped|arrived?|never (got|received))\b"
+    rf"|\bwhere('s| is| are)? (my|it)\b|{ORDER_ID.pattern}",
 }
-_NEGATED = re.compile(r"\b(don'?t|do not|not|never)( want to| need to)? (cancel|return|exchange|change)\b")
+_NEGATED = re.compile(
+    r"\b(don'?t|do not|not|never)( (want|need)( to| a)?)? (cancel|return|exchange|change|human)\b"
+)
+# Each of these names a change, and asks for none.
+_PROGRESS = re.compile(r"\b(did you|have you|where('s| is) my|status of my) (cancel|return|exchange|refund)")
+_RULES = re.compile(
+    r"\b(returns?|refund|exchange|cancellation|your) (policy|rules)\b|\bcan i \w+ an (order|item)\b"
+)
+_SPARED = re.compile(
+    r"(?i)(?:\b(?:except|apart from|other than|keep(?:ing)?|(?:but|and) not)|, not)\b([^.,;?!]*)"
+)
 _INVOLVED = re.compile(r"\b(if|unless|otherwise|except|but|also|then|cheap\w*|most|least|how|why|policy)\b")
 _SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "shirt", "giftcard": "gift"}
 
@@ -41,6 +53,8 @@ _SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "s
 def requests(text: str) -> list[str]:
     """The changes that a message asks for, or else the first other thing."""
     text = _NEGATED.sub("", EMAIL.sub("", text).lower().replace("’", "'"))
+    if _RULES.search(text := _PROGRESS.sub("status ", text)):
+        return ["rules"]
     writes = [name for name, pattern in _WRITES.items() if re.search(pattern, text)]
     if {"exchange", "payment"} <= {*writes}:
         writes.remove("payment")  # It says how to pay the difference.
@@ -58,8 +72,12 @@ def is_plain(text: str) -> bool:
 
 
 def order_ids(text: str, own: Sequence[str] = ()) -> list[str]:
-    """Each id in the text, spelt as in `own` if it is one of those, whatever its case and its "#"."""
+    """Each id in the text, spelt as in `own` if it is one of those, whatever its case and its prefix."""
     spelling = {key.lstrip("#").casefold(): key for key in own}
+    digits = [re.sub(r"\D", "", key) for key in own]
+    spelling = {
+        each: key for each, key in zip(digits, own, strict=True) if digits.count(each) == 1
+    } | spelling
     text = ADDRESS.sub("", EMAIL.sub("", text))
     tokens = (each for each in re.findall(r"[^\W\d][\w-]*\d\b", text) if each.casefold() in spelling)
     said = [*tokens, *ORDER_ID.findall(text)]
@@ -68,6 +86,11 @@ def order_ids(text: str, own: Sequence[str] = ()) -> list[str]:
 
 def without_email(text: str) -> str:
     return re.sub(rf"(?i)(\b(i['’]m|i am|my email is) )?{EMAIL.pattern}( here)?[.,]?", "", text).strip()
+
+
+def spared(text: str) -> tuple[str, str]:
+    """What a request is about, and what it says to leave alone, as in "everything except the jacket"."""
+    return _SPARED.sub("", text), " ".join(_SPARED.findall(text))
 
 
 def gives_up(text: str) -> bool:
@@ -106,8 +129,9 @@ def search(text: str) -> tuple[str, float | None]:
 
 
 def words(text: str) -> set[str]:
-    """Words in a form that can be compared: "Large boots" meets "boot" and "L"."""
-    found = re.findall(r"\w+(?:['’.]\w+)*", unicodedata.normalize("NFKC", text).casefold())
+    """Words in a form that can be compared: "Large boots" meets "boot's" and "L"."""
+    text = re.sub(r"['’]s\b", "", unicodedata.normalize("NFKC", text).casefold())
+    found = re.findall(r"\w+(?:['’.]\w+)*", text)
     stems = {_SAME.get(each, each.removesuffix("s") if len(each) > 3 else each) for each in found}
     return stems - {"a", "an", "the", "to", "for", "of", "and", "my", "i", "no", "yes", "with", "in", "on"}
 
