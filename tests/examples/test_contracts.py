@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 from searoom import Forbidden, Runtime, User
 from searoom.examples.contracts import build
 from searoom.examples.contracts.workflow import HERE, chosen
+from searoom.models import ModelError
 from searoom.testing import FunctionModel
 from tests import documents
 
@@ -28,7 +29,7 @@ def agent(model=None, **options):
 
 
 def append(path, text):
-    path.write_text(f"{path.read_text()}\n{text}\n")
+    path.write_text(f"{path.read_text('utf-8')}\n{text}\n", "utf-8")
 
 
 def approvals():
@@ -38,7 +39,7 @@ def approvals():
 
 def report():
     [path] = Path(".searoom").rglob("report.md")
-    return path.read_text()
+    return path.read_text("utf-8")
 
 
 def saying(about, **reply):
@@ -164,7 +165,6 @@ async def test_a_serious_concern_brings_in_legal_and_reviewing_again_does_not_li
         {"quote": "The Customer ... all its manuscripts"},
         {"quote": "pay each invoice within thirty days"},
         {"quote": "all its manus"},
-        {"quote": "manuscripts"},
         {"quote": ""},
         {"concern": 'It says "for ever and ever".'},
     ],
@@ -176,10 +176,53 @@ async def test_a_comment_that_misquotes_its_clause_is_dropped(inbox, reply):
     assert "Dropped for misquoting: 1." in report() and "Concern:" not in report()
 
 
+async def test_a_quotation_of_a_word_or_two_is_shown_in_its_sentence(inbox):
+    append(inbox / "cleaning.txt", HARM)
+    run = await agent(saying("its manuscripts")).run("Review cleaning")
+    assert run.status == "waiting" and f"> “{HARM}”" in report()
+
+
 async def test_a_model_that_writes_nonsense_leaves_the_rules_standing():
-    run = await agent(FunctionModel(lambda request: "LGTM"), analyse=2).run("Review hosting")
+    run = await agent(FunctionModel(lambda request: "LGTM"), model_clauses=2).run("Review hosting")
     assert "high risk" in run.pending[0].preview and "It read 0 of 10 passages" in report()
     assert run.usage.model_calls == 6
+
+
+async def test_a_review_says_so_when_the_model_gave_nothing():
+    run = await agent(FunctionModel(lambda request: "LGTM"), model_clauses=1).run("Review cleaning")
+    assert "score 0 of 100, by the rules alone, as the model gave no usable reply" in run.output
+
+
+async def test_a_model_that_is_down_approves_nothing():
+    def down(request):
+        raise ModelError("No such model.")
+
+    run = await agent(FunctionModel(down)).run("Review cleaning")
+    assert run.status == "failed" and "No such model" in run.error and not approvals()
+
+
+async def test_a_damaged_record_neither_approves_nor_lowers_a_route(sqlite_url):
+    model = saying("each weekday evening")
+    await agent(model).run("Review cleaning", store=sqlite_url)
+    await decided(sqlite_url, lambda rt, id: rt.approve(id, by=LENA), model=model)
+    next(Path(".searoom").rglob("approval.json")).write_text('{"contract": ')
+    assert (await agent().run("Review cleaning")).status == "waiting"
+    (comments := next(Path(".searoom").rglob("analysis-*.json"))).write_text("")
+    output = (await agent().run("Review cleaning")).output
+    assert "skipped" in output and comments.name in output
+
+
+async def test_a_quotation_keeps_the_contracts_own_signs(inbox):
+    said = "Shelf™ fees for 40 m² bear interest at 2¼% per month…"
+    append(inbox / "cleaning.txt", f"INTEREST\n\n{said}\n\nIt ａｕｔｏ\u2011renews.")
+    await agent().run("Review cleaning")
+    assert said in report() and "It says 2¼%" in report() and "automatic-renewal" in report()
+
+
+async def test_a_table_stays_in_its_clause(inbox):
+    append(inbox / "hosting.txt", "Court | Place\n\nHigh | London")
+    await agent().run("Review hosting")
+    assert report().endswith("England and Wales. Court \\| Place High \\| London\n")
 
 
 async def test_a_model_that_is_put_in_later_is_used():
@@ -241,6 +284,10 @@ async def test_its_own_reports_and_hidden_files_are_not_taken_for_contracts(inbo
         ("Acme NDA.pdf", ["acme nda.pdf"]),
         ("Review the Zenith contract", []),
         ("Review ../other.pdf", []),
+        ("Review lease.pdf", ["a/lease.pdf"]),
+        ("Review /home/me/lease.docx", []),
+        ("Review other.pdf and a/lease.pdf", []),
+        ("Is the lease safe to sign?", ["a/lease.pdf"]),
         ("Don't review the lease", []),
         ("Delete acme nda.pdf", []),
         ("What is the weather?", []),
@@ -248,6 +295,11 @@ async def test_its_own_reports_and_hidden_files_are_not_taken_for_contracts(inbo
 )
 def test_a_message_chooses_among_the_listed_files(message, names):
     assert chosen(message, ["a/lease.pdf", "acme hosting.docx", "acme nda.pdf"]) == names
+
+
+def test_an_only_file_is_the_one_that_is_meant_unless_another_is_named():
+    assert chosen("Review my NDA for termination risks", ["scan 12.pdf"]) == ["scan 12.pdf"]
+    assert chosen("Review other.pdf", ["scan 12.pdf"]) == []
 
 
 def test_its_evals_pass_from_a_copy():
@@ -272,5 +324,5 @@ async def test_a_contract_that_changes_while_the_model_reads_it_is_skipped(inbox
         append(inbox / "cleaning.txt", HARM)
         return {"quote": "", "concern": "", "severity": "none", "amendment": ""}
 
-    run = await agent(FunctionModel(meddle), analyse=1).run("Review cleaning")
+    run = await agent(FunctionModel(meddle), model_clauses=1).run("Review cleaning")
     assert "skipped" in run.output and "changed" in run.output and not approvals()

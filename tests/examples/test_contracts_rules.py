@@ -72,6 +72,11 @@ def test_negated_wording_scores_nothing_and_is_kept_for_reviewers(rule, text):
     assert [(each.rule, each.quote) for each in found.negated] == [(rule, text)]
 
 
+def test_a_reserved_right_is_a_permission():
+    assert "one-sided-changes" in fired("The Supplier reserves the right to modify the fees at any time.")
+    assert "one-sided-changes" not in fired("The Supplier has no right to modify the fees at any time.")
+
+
 def test_a_rule_may_look_for_a_negation():
     assert fired("Fees are not refundable.", one(flag="not refundable")) == {"own"}
     assert fired("No refund is given.", one(flag="no refund*")) == {"own"}
@@ -112,9 +117,17 @@ def test_a_heading_counts_unless_its_text_denies_it():
         ("A refund is paid within 5 days.", "payment-days", False),
         ("We may terminate on three months' notice.", "notice-period", False),
         ("We may terminate on not less than a year's notice.", "notice-period", True),
+        ("It renews for 12 months unless we give 30 days' notice of non-renewal.", "notice-period", False),
+        ("It renews for 12 months unless we give 120 days' prior written notice.", "notice-period", True),
+        ("On six months' written notice we may terminate.", "notice-period", True),
         ("We may end it by written notice of at least 26 weeks.", "notice-period", True),
         ("Interest runs at 1.5% per month.", "late-interest", False),
         ("Interest runs at two percent (2%) a month.", "late-interest", True),
+        ("Interest runs at one and one-half percent (1½%) per month.", "late-interest", False),
+        ("Interest runs at 1 1/2% per month.", "late-interest", False),
+        ("Interest runs at 3/4% per month.", "late-interest", False),
+        ("Interest runs at 1¾% per month.", "late-interest", True),
+        ("Interest runs at 2-1/8% per month.", "late-interest", True),
         ("Interest runs at 8% per year.", "late-interest", False),
     ],
 )

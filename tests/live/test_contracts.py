@@ -11,7 +11,7 @@ pytestmark = [pytest.mark.live, pytest.mark.timeout(900)]
 
 async def test_the_real_model_quotes_exactly_and_leaves_the_route_alone(sqlite_url, tmp_path):
     contract = HERE / "samples/hosting.txt"
-    agent = build("ollama:smol", contract=contract, out=tmp_path / "out", analyse=3)
+    agent = build("ollama:smol", contract=contract, out=tmp_path / "out", model_clauses=3)
     async with Runtime(sqlite_url, [agent]) as runtime:
         run = await runtime.run(agent, "Review it")
         assert await runtime.replay(run.id) is None

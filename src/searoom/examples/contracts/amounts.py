@@ -1,8 +1,9 @@
-"""Finds periods and percentages, in digits or words: "net 60", "one hundred and ten (110) days", "1.5%"."""
+"""Finds periods and percentages, in digits or words: "net 60", "one hundred and ten (110) days", "1½%"."""
 
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -20,7 +21,8 @@ _DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "fortnight": 14, "month": 30, "yea
 _WORD = "|".join(sorted([*_VALUES, "hundred", "thousand"], key=len, reverse=True))
 _HALF = r"(?:a|one)[- ]half"
 _WORDS = rf"(?:half an?|(?:a )?(?:{_WORD})(?:[- ](?:and )?(?:{_HALF}|{_WORD})){{0,6}})\b"
-_DIGITS = r"\d{1,3}(?:,\d{3}){1,3}|\d{1,9}(?:[.,]\d{1,4})?"
+_FRACTION = r"[¼½¾⅓⅔⅛⅜⅝⅞]|[1-7][/⁄][2-8](?!\d)"
+_DIGITS = rf"(?:\d{{1,3}}[- ]?)?(?:{_FRACTION})" + r"|\d{1,3}(?:,\d{3}){1,3}|\d{1,9}(?:[.,]\d{1,4})?"
 _NUMBER = rf"{_WORDS}|{_DIGITS}"
 _UNIT = rf"(?:{'|'.join(_DAYS)})s?\b|per ?cent\b|%"
 _KIND = r"(?:calendar|business|working|banking|clear|consecutive|full|additional|further)[- ]"
@@ -57,6 +59,9 @@ def amounts(text: str) -> Iterator[Amount]:
 
 
 def _value(number: str) -> float:
+    if found := re.fullmatch(rf"(\d*)[- ]?({_FRACTION})", number):
+        whole, part = found.groups()
+        return int(whole or 0) + (int(part[0]) / int(part[2]) if part[1:] else unicodedata.numeric(part))
     if number[0].isdigit():
         return float(re.sub(r",(?=\d{3}\b)", "", number).replace(",", "."))
     words, half = re.subn(rf"half an?|{_HALF}", "", number.casefold())

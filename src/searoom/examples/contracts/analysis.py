@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 from searoom import ToolError
 from searoom.planners import Flow
 
-from .clauses import Clause, tidy
+from .clauses import Clause, sentences, tidy
 from .scoring import Assessment
 
 INSTRUCTIONS = """You review one clause of a contract for {party}.
@@ -104,8 +104,10 @@ def verified(comment: Comment, clauses: list[Clause]) -> Comment | None:
     clause, concern, amendment = clauses[comment.clause], tidy(comment.concern), tidy(comment.amendment)
     quote = _find(comment.quote, clause.text)
     others = ("".join(each).rstrip(".,") for each in _QUOTED.findall(concern))
-    if len(quote.split()) < 3 or not all(_find(each, f"{clause.title} {clause.text}") for each in others):
+    if not quote or not all(_find(each, f"{clause.title} {clause.text}") for each in others):
         return None
+    if len(quote.split()) < 3:  # Too little to judge the concern by.
+        quote = next((each for each in sentences(clause.text) if _find(quote, each)), quote)
     unchanged = _find(amendment.rstrip("."), clause.text)
     return Comment(comment.clause, quote, concern, comment.serious, "" if unchanged else amendment)
 

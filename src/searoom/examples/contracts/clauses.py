@@ -65,9 +65,15 @@ class _Draft:
 
 
 def tidy(text: str) -> str:
-    """One line, with no ligatures, and no invisible characters that could hide a word from a rule."""
-    spaced = " ".join(unicodedata.normalize("NFKC", text).split())
-    return " ".join("".join(each for each in spaced if each.isprintable()).split())
+    """One line, with no fancy letters or invisible characters that could hide a word from a rule."""
+    spaced = " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join("".join(_plain(each) for each in spaced if each.isprintable()).split())
+
+
+def _plain(sign: str) -> str:
+    """NFKC alone would misquote: it turns "1½" into "11⁄2", and "10²" into "102"."""
+    kept = sign == "…" or unicodedata.category(sign) in ("No", "So", "Sk", "Lo", "Lm")
+    return sign if kept else unicodedata.normalize("NFKC", sign)
 
 
 def sentences(text: str) -> list[str]:
@@ -165,7 +171,8 @@ def _begin(number: str, rest: str, line: _Line, whole: bool) -> _Draft:
 
 
 def _is_title(text: str) -> bool:
-    return 0 < len(text.split()) <= 10 and not text[0].islower() and not _VERB.search(text)
+    short = 0 < len(text.split()) <= 10
+    return short and not text[0].islower() and not _VERB.search(text) and " | " not in text
 
 
 def _capitalised(text: str) -> bool:

@@ -19,7 +19,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from searoom import ToolContext, ToolError, UsageError, tool
 from searoom.files import read_document
@@ -152,8 +152,7 @@ class Desk:
         with self._one_at_a_time:  # A pattern's time limit counts what all threads spend.
             assessment = self._assessed(contract, version)
         kept = sorted(self._folder(contract, version).glob("analysis-*.json"))
-        analyses = [TypeAdapter(Analysis).validate_json(each.read_bytes()) for each in kept]
-        return Review(contract, version, assessment, analyses)
+        return Review(contract, version, assessment, [_analysis(each) for each in kept])
 
     def _current(self, contract: str, version: str) -> Review:
         try:
@@ -162,17 +161,28 @@ class Desk:
             raise ToolError(str(error)) from None
 
     def _folder(self, contract: str, version: str) -> Path:
-        return self.out / f"{re.sub(r'[^A-Za-z0-9]+', '-', Path(contract).stem)[:60]}-{version[:12]}".lstrip(
-            "-"
-        )
+        stem = re.sub(r"[^A-Za-z0-9]+", "-", Path(contract).stem)[:60]
+        return self.out / f"{stem}-{version[:12]}".lstrip("-")
 
     def _approval(self, review: Review) -> dict[str, Any] | None:
-        """One that was given at a lower risk does not stand."""
+        """One that was given at a lower risk does not stand, nor does one whose record is damaged."""
         path = self._folder(review.contract, review.version) / "approval.json"
-        record = json.loads(path.read_bytes()) if path.is_file() else {}
-        return (
-            record if (record.get("version"), record.get("risk")) == (review.version, review.risk) else None
-        )
+        try:
+            record = TypeAdapter(dict[str, Any]).validate_json(path.read_bytes())
+        except (OSError, ValidationError):
+            return None
+        stands = record.get("version") == review.version and record.get("risk") == review.risk
+        return record if stands else None
+
+
+def _analysis(path: Path) -> Analysis:
+    try:
+        return TypeAdapter(Analysis).validate_json(path.read_bytes())
+    except (OSError, ValidationError):
+        # It may have held a serious concern, so passing over it could lower the route.
+        raise UsageError(
+            f"the model's comments in {_shown(path)} cannot be read. Delete that file, and review it again."
+        ) from None
 
 
 def _digest(*parts: bytes) -> str:

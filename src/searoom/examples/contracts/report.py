@@ -37,7 +37,9 @@ class Review:
     @property
     def headline(self) -> str:
         raised = ", raised from low by the model's concern" * (self.risk != self.assessment.risk)
-        return f"{self.risk} risk{raised}, score {self.assessment.score} of 100"
+        failed = bool(self.analyses) and not any(each.read for each in self.analyses)
+        alone = ", by the rules alone, as the model gave no usable reply" * failed
+        return f"{self.risk} risk{raised}, score {self.assessment.score} of 100{alone}"
 
     def place(self, at: int | None) -> str:
         if at is None:

@@ -14,8 +14,8 @@ rules:
     amendment: Each party's total liability is limited to the fees payable in the twelve months before the claim.
   - id: one-sided-changes
     flag:
-      - may ... change|modify|amend|vary|increase|revise ... at any time
-      - may ... at any time ... change|modify|amend|vary|increase|revise
+      - may|right|entitled ... change|modify|amend|vary|increase|revise ... at any time
+      - may|right|entitled ... at any time ... change|modify|amend|vary|increase|revise
       - change|modify|amend|vary|increase|revise ... sole discretion
       - sole discretion ... change|modify|amend|vary|increase|revise
     unless: [by mutual agreement|consent, signed by both]
@@ -76,9 +76,9 @@ rules:
     amendment: The Customer shall pay each undisputed invoice within thirty (30) days of receiving it.
   - id: notice-period
     limit:
-      - terminat*|cancel*|renew*|end ... {} ... notice
+      - terminat*|cancel*|renew*|end ... {} notice|written|prior|advance
       - terminat*|cancel*|renew*|end ... notice ... {}
-      - "{} ... notice ... terminat*|cancel*|renew*"
+      - "{} notice|written|prior|advance ... terminat*|cancel*|renew*"
       - notice ... terminat*|cancel*|renew* ... least|than {}
     unless: [breach*]
     max: 90 days

@@ -145,8 +145,9 @@ class _Matcher:
                 least, most, edge = min(amount.values), max(amount.values), bound.values[0]
                 if amount.unit != bound.unit or (most <= edge if key == "max" else least >= edge):
                     continue
-                before, after = sentence[max(0, amount.start - 400) : amount.start], sentence[amount.end :]
-                if any(SLOT in each[0] for each in self.search(f"{before} {SLOT} {after[:400]}")):
+                before = sentence[max(0, amount.start - 400) : amount.start]
+                after = re.sub(r"(?i)^['’]s\b", "", sentence[amount.end : amount.end + 400])
+                if any(SLOT in each[0] for each in self.search(f"{before} {SLOT} {after}")):
                     allowed = f"at most {self.rule.max}" if key == "max" else f"at least {self.rule.min}"
                     said = sentence[amount.start : amount.end]
                     detail = f" It says {said}{' days' * said.isdigit()}; the rule is {allowed}."

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from searoom import Agent, Budget, Policy, ToolError, UsageError
+from searoom.models import Model
 from searoom.planners import Flow, WorkflowPlanner
 
 from . import analysis
@@ -19,23 +20,25 @@ from .rules import load
 from .scoring import Assessment
 
 HERE = Path(__file__).parent
-HELP = 'I review contracts. Say "Review the contracts", or name one: "Review {}".'
-_ASKED = re.compile(r"(?i)\b(?:review|check|analy[sz]e|assess|score|risk[sy]?)\b")
+HELP = 'I review contracts. Say "Review the contracts", or name one: "Review {}". I have {}.'
+ELSEWHERE = "For other files, start me with `--contract PATH`."
+_ASKED = re.compile(r"(?i)\b(?:review|check|analy[sz]e|assess|evaluate|score|look|risk[sy]?|safe|sign)\b")
+_FILE = re.compile(r"(?i)[\w./\\~-]+\.(?:pdf|docx?|md|txt)\b")
 _DECLINED = re.compile(r"(?i)\b(?:not|don['’]?t|never|except|but|skip)\b")
 _FILLER = (
-    "a again agreement agreements all and any are can contract contracts could do document documents does"
+    "a again agreement agreements all and any are at can contract contracts could do document documents does"
     " each every everything file files folder for have how in is it me my now of our please s the them there"
     " these this to us what which you"
 )
 
 
 def build(
-    model: Any = None,
+    model: Model | str | None = None,
     *,
     contract: Path | None = None,
     rules: Path | None = None,
     out: Path | None = None,
-    analyse: int = 30,
+    model_clauses: int = 30,
 ) -> Agent[Any]:
     """The contract reviewer.
 
@@ -43,23 +46,23 @@ def build(
         contract: A PDF, Word, Markdown or text contract, or a folder of them.
         rules: Your rule file, in YAML or JSON.
         out: The folder for reports and approvals. The default is .searoom/contracts.
-        analyse: How many clauses of each contract the model reads, flagged ones first.
+        model_clauses: How many clauses of each contract the model reads, flagged first. The default is 30.
     """
     root = Path(contract or HERE / "samples").expanduser().resolve()
     folder = Path(out or ".searoom/contracts").expanduser().resolve()
     if folder == root:
         raise UsageError("Reports would be taken for contracts. Give --out a folder of its own.")
-    if analyse < 0:
-        raise UsageError(f"--analyse is {analyse}. Give a number from 0 up.")
+    if model_clauses < 0:
+        raise UsageError(f"--model-clauses is {model_clauses}. Give a number from 0 up.")
     desk = Desk(root, load(Path(rules or HERE / "rules.yaml")), folder)
     return Agent(
         model,
         name="contracts",
         instructions=analysis.INSTRUCTIONS.format(party=desk.rules.party or "our side"),
-        planner=WorkflowPlanner(partial(review, most=analyse)),
+        planner=WorkflowPlanner(partial(review, most=model_clauses)),
         tools=desk.tools,
         policy=Policy.load(HERE / "policy.yaml", facts={"version": desk.version, "risk": desk.risk}),
-        budget=Budget(steps=None),  # The number of files and `analyse` bound the work.
+        budget=Budget(steps=None),  # The number of files and `model_clauses` bound the work.
     )
 
 
@@ -68,7 +71,7 @@ async def review(flow: Flow, most: int) -> str:
     versions: dict[str, str] = await flow.call("list_contracts")
     if not (names := chosen(flow.message, list(versions))):
         example = text(Path(next(iter(versions))).stem)
-        return f"{HELP.format(example)} I have {', '.join(map(code, versions))}."
+        return f"{HELP.format(example, ', '.join(map(code, versions)))} {ELSEWHERE}"
 
     flow.goal = "Split them into clauses, and apply the rules"
     results = await flow.gather(
@@ -126,7 +129,11 @@ def chosen(message: str, names: list[str]) -> list[str]:
         message = re.sub(re.escape(name), " ", message, flags=re.IGNORECASE)
     if _DECLINED.search(message) or not (_ASKED.search(message) or (spelled and not _words(message))):
         return []
-    if spelled or not (wanted := _words(_ASKED.sub(" ", message)) - _words(_FILLER)):
+    # "/home/me/hosting.pdf" must not be taken for a listed "hosting.txt".
+    for file in _FILE.findall(message):
+        if not any(name.casefold().endswith(file.casefold()) for name in names):
+            return []
+    if spelled or len(names) == 1 or not (wanted := _words(_ASKED.sub(" ", message)) - _words(_FILLER)):
         return spelled or names
     # "Acme hosting" is the one file that has both words, and "hosting and design" is two files.
     exact = [name for name in names if wanted <= _words(name)]
