@@ -53,6 +53,7 @@ async def ask(message, model=None, **options):
         (LEAVE, "27 days", "handbook/leave.md, Annual leave"),
         ("claiming expenses", "within 45 days", "handbook/expenses.md, Making a claim"),
         ("WHAT IF MY LAPTOP IS STOLEN", "extension 4100", "it/security.txt"),
+        ("What are the rules on passwords?", "14 characters", "it/security.txt"),
         ("How long is probation?", "4 months", "handbook/first-week.docx, Probation"),
         ("What may a hotel cost in 2031?", "€145", "travel/travel-policy-2031.md, Hotels and meals"),
     ],
@@ -78,6 +79,19 @@ async def test_a_row_is_quoted_with_its_tables_header(folder):
     assert "“| Item | Breaking load |” [1] / “| rope70 | 705 kg |” [1]" in output
 
 
+async def test_a_row_of_a_word_table_is_quoted_with_its_header_too(folder):
+    import docx
+
+    file = docx.Document()
+    file.add_paragraph("These are our plans.")
+    rows = [("Plan", "Price"), *((f"Tier{n}", f"€{n}5") for n in range(80))]
+    for row, texts in zip(file.add_table(len(rows), 2).rows, rows, strict=True):
+        row.cells[0].text, row.cells[1].text = texts
+    file.save(folder / "a.docx")
+    output = await ask("What is the price of the tier70 plan?", docs=folder)
+    assert output.startswith("“Plan | Price” [1] / “Tier70 | €705” [1]")
+
+
 @pytest.mark.parametrize(
     ("text", "question"), [("Le café ouvre tôt.", "CAFE"), ("会議室は三階です。", "会議室")]
 )
@@ -98,6 +112,11 @@ async def test_accents_and_scripts_without_spaces_are_searched(folder, text, que
 async def test_it_says_when_it_does_not_know(message):
     output = await ask(message)
     assert output.startswith("I don't know") and "Sources" not in output
+
+
+async def test_a_near_miss_is_pointed_to_and_not_quoted():
+    output = await ask("How much can I spend on a hotel?")
+    assert output.startswith(wording.UNKNOWN) and "Hotels and meals" in output and "€" not in output
 
 
 async def test_no_model_is_asked_when_nothing_is_retrieved():
@@ -148,6 +167,15 @@ async def test_a_summary_on_a_topic_keeps_to_it(folder):
 
 async def test_a_name_that_fits_two_documents_is_asked_about():
     assert (await ask("Summarise the travel policy")).startswith("Which do you mean")
+    assert await ask("travel-policy-2031.md") == await ask("Summarise travel/travel-policy-2031.md")
+
+
+async def test_a_name_that_fits_two_documents_compares_them():
+    assert await ask("Compare the travel policies") == await ask(TRAVEL)
+    assert await ask("How has the travel policy changed?") == await ask(TRAVEL)
+    assert await ask("Compare leave.md") == wording.WHICH_TWO
+    output = await ask("How has the meal allowance changed?")
+    assert "€40" in output and "€48" in output
 
 
 async def test_a_long_document_is_sampled_openly_and_not_compared_whole(folder):
@@ -179,6 +207,7 @@ def test_splitting_loses_no_text_and_bounds_a_passage():
     kept = "".join(sentence for each in found for sentence in each.sentences)
     assert re.sub(r"[\s-]", "", kept) == re.sub(r"[\s-]", "", "Alone" + "".join(texts))
     assert max(len("".join(each.sentences)) for each in found) <= PASSAGE
+    assert len(sentences("It is made by Oru, Inc. (“Maker”) today.")) == 1
     assert sentences(texts[0]) == ["1. Pay, e.g. Dr. Oru.", "Then go."]
 
 

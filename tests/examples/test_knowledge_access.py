@@ -130,6 +130,13 @@ def test_a_folder_is_closed_to_its_depths_however_it_is_spelt(folder, pattern):
     assert readable(folder, ANN) == ["pay.md"] and len(readable(folder, HANA)) == 3
 
 
+def test_brackets_in_a_name_are_no_pattern_and_stray_spaces_no_part_of_a_role(folder):
+    (folder / "[hr] plan.md").write_text("Closed.")
+    (folder / "h plan.md").write_text("Open.")
+    (folder / "access.yaml").write_text(RULES + "- {files: '[HR] plan.md', roles: ' hr '}")
+    assert readable(folder, ANN) == ["h plan.md", "pay.md"] and "[hr] plan.md" in readable(folder, HANA)
+
+
 def test_an_accent_matches_however_it_is_stored(folder):
     (folder / "cafe\u0301.md").write_text("Closed.")
     (folder / "access.yaml").write_text(RULES + "- {files: CAF\u00c9.md, roles: [hr]}", "utf-8")

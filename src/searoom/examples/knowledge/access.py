@@ -30,7 +30,7 @@ Names = Annotated[
 ]
 
 
-class _Strict(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+class _Strict(BaseModel, extra="forbid", coerce_numbers_to_str=True, str_strip_whitespace=True):
     @model_validator(mode="before")
     @classmethod
     def _any_case(cls, value: Any) -> Any:
@@ -123,9 +123,10 @@ def _fold(path: str) -> str:
 
 def _matching(pattern: str, folded: dict[str, str]) -> set[str]:
     """A pattern starts at the folder, but one such as `*.pdf` at any depth. A folder brings all it holds."""
-    pattern = _fold(pattern).strip().replace("\\", "/")
+    pattern = _fold(pattern).replace("\\", "/")
     if "*" in pattern and "/" not in pattern:
         pattern = f"**/{pattern}"
     pattern = pattern.removeprefix("./").strip("/").removesuffix("/**").removesuffix("/*")
+    pattern = pattern.replace("[", "[[]")  # A name such as "[HR] pay.md" means itself.
     matcher = glob.compile([pattern, f"{pattern}/**"], flags=glob.GLOBSTAR | glob.DOTGLOB | glob.FORCEUNIX)
     return {path for path, name in folded.items() if matcher.match(name)}

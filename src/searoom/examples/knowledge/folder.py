@@ -11,7 +11,8 @@ from searoom import UsageError
 
 MAX_ENTRIES = 50_000
 READABLE = {".md", ".markdown", ".txt", ".pdf", ".docx"}
-UNREADABLE = {".doc", ".docm", ".odt", ".rtf", ".pages", ".ppt", ".pptx", ".xls", ".xlsx", ".epub"}
+_OTHER = "csv doc docm eml epub htm html msg odp ods odt pages ppt pptx rst rtf tif tiff xls xlsx"
+UNREADABLE = {f".{ending}" for ending in _OTHER.split()}
 """People would expect these to be searched, so each is named as skipped. Other files are passed over."""
 LINK = "It is a link, and links are not followed. Put the file itself in the folder."
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pydantic import TypeAdapter
 
@@ -48,6 +48,16 @@ class Librarian:
             return _retrieve(wish) if len(steps) < 4 else Answer(wording.CHANGED, by=BY)
 
         results = TypeAdapter(list[Found]).validate_python([call.result for call in context.results])
+        if wish.kind == "pair":
+            named = tuple(path for found in results for path in found.documents)
+            if len(named) == 2:
+                wish = replace(wish, kind="comparison", subjects=named)
+                if len(results) == 1:
+                    return _retrieve(wish)
+            elif named:
+                return Answer(wording.WHICH_TWO, by=BY)
+            else:
+                wish = replace(wish, kind="question")
         draft = await _draft(context, wish, results)
         parts = [draft.lead, wording.cited(draft.sections) if draft.sections else ""]
         if wish.kind == "summary" and results[0].more:
@@ -97,6 +107,8 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
         points = extracts.answer(hits)
         draft = Draft({"": points}) if points else Draft(lead=wording.UNKNOWN)
         plausible = any(hit.match >= PLAUSIBLE for hit in hits)
+        if plausible and not points and not context.has_model:
+            return Draft(lead=wording.nearest(max(hits, key=lambda hit: hit.match)))
         request = f"(After asking: {wish.hint}) " * bool(wish.hint) + context.message
         return await _written(context, request, [extracts.quotes(hits)], 3, draft) if plausible else draft
 

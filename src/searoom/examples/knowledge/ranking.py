@@ -16,7 +16,7 @@ K1, B = 1.2, 0.75
 SHORTLIST = 40
 HINT = 0.4
 """The weight of a word that only gives context, such as one from the question before."""
-GENERIC = "document file doc page policy guide"
+GENERIC = frozenset(terms("document file doc page policy guide rule"))
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ def _judge(document: Document, passage: Passage, score: float, query: str, weigh
         for place, own in list(enumerate(said))[first:]
     }
     best = max(fits, key=fits.__getitem__)
-    asked, near, whole = sorted(set(terms(query))), around | said[best], around.union(*said)
+    near, whole = around | said[best], around.union(*said)
+    asked = sorted(set(terms(query)) - GENERIC or set(terms(query)))
     match = sum(weights[term] * (1 if term in near else 0.6) for term in asked if term in whole)
     match /= sum(weights[term] for term in asked)
     if names(query) - whole:
@@ -97,7 +98,7 @@ def named(titles: dict[str, str], subject: str, hint: str = "") -> list[str]:
         if found or " " not in subject:
             return [subject] if subject in titles else found
     wanted, costs = set(terms(subject)), {}
-    needed = wanted - set(terms(GENERIC))
+    needed = wanted - GENERIC
     for path, title in titles.items():
         has = set(terms(f"{path} {title}"))
         if needed and needed <= has:

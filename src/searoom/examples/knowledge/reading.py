@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from .ranking import GENERIC
+from .ranking import GENERIC, is_file_name
 from .text import terms
 
 _POLITE = (
@@ -27,6 +27,7 @@ _COMPARE = (
     r"how do (.+?) and (.+) (?:differ|compare)",
     r"(.+?) (?:vs\.?|versus) (.+)",
 )
+_PAIR = r"compare (.+)|how (?:has|have|did) (.+) changed?|what(?:'s| has)? changed in (.+)"
 _ABOUT = r"(.+?)(?:,? (?:on|about|regarding|in terms of) (.+))?"
 _FOLLOWS = r"(?:and|what about|how about)\b.*"
 _PRONOUN = r".*\b(?:it|that|this|they|them|those)\b.*"
@@ -34,7 +35,8 @@ _PRONOUN = r".*\b(?:it|that|this|they|them|those)\b.*"
 
 @dataclass(frozen=True)
 class Wish:
-    kind: Literal["help", "list", "question", "summary", "comparison"]
+    kind: Literal["help", "list", "question", "summary", "comparison", "pair"]
+    """A pair is a comparison that names both documents at once: "the travel policies"."""
     subjects: tuple[str, ...] = ()
     about: str = ""
     hint: str = ""
@@ -47,9 +49,11 @@ def read(message: str, before: str = "") -> Wish:
         return Wish("help")
     if _match(_LIST, text):
         return Wish("list")
+    if " " not in text and is_file_name(text):  # As in a reply to "Which do you mean?"
+        return Wish("summary", (text,))
     if found := _match(_SUMMARY, text):
         subject, about = _split(found[1] or found[2])
-        if not set(terms(subject)) - set(terms(GENERIC)):
+        if not set(terms(subject)) - GENERIC:
             subject, about = about or before, ""
         return Wish("summary", (subject,), about) if subject else Wish("help")
     if found := next(filter(None, (_match(pattern, text) for pattern in _COMPARE)), None):
@@ -57,6 +61,9 @@ def read(message: str, before: str = "") -> Wish:
         # In "the 2030 and 2031 travel policies", the last words belong to both.
         shared = " ".join(second.split()[1:]) if len(terms(first)) == 1 else ""
         return Wish("comparison", (first, second), about, shared)
+    if found := _match(_PAIR, text):
+        subject, about = _split(found[1] or found[2] or found[3])
+        return Wish("pair", (subject,), about)
     return Wish("question", (message,), hint=before if _follows(message) else "")
 
 

@@ -21,7 +21,8 @@ some someone t tell than that the their them then there these they this those to
 what when where which who whom whose why will with would you your"""
 STOP = frozenset(_STOP.split())
 _END = re.compile(
-    r"(?<=[.!?])(?<!e\.g\.|i\.e\.)(?<!\b[MD]r\.)(?<!^\d\.)(?<!^\d[\d.]\d\.) (?=[^a-z])|(?<=[。！？])"
+    r"(?<=[.!?])(?<!e\.g\.|i\.e\.)(?<!\b[MD]r\.)(?<!\b(?:Inc|Ltd|Mrs)\.)"
+    r"(?<!^\d\.)(?<!^\d[\d.]\d\.) (?=[^a-z])|(?<=[。！？])"
 )
 _ROW = re.compile(r"\n(?=[ \t]*(?:[-*•|]|\d+[.)]\s)|[^\n]* \| )")
 _PIECE = re.compile(rf".{{1,{PASSAGE}}}(?: |$)|.{{{PASSAGE}}}")
@@ -34,13 +35,18 @@ class Passage:
     headings: list[str]
     """From the title down to the passage's own."""
     sentences: list[str]
-    """Each passage of a Markdown table starts with the table's first row."""
+    """Each passage of a table starts with the table's first row."""
 
 
 def passages(blocks: Iterable[Block]) -> list[Passage]:
     found, trail, size = list[Passage](), dict[int, str](), PASSAGE
     bare: Block | None = None
+    header: list[str] = []
     for block in blocks:
+        # Markdown gives a table as one block, and Word and PDF as a block a row.
+        row = not block.heading and _is_row(block.text.partition("\n")[0])
+        if not row or block.text.startswith("|"):
+            header = []
         if block.heading:
             if bare and bare.heading >= block.heading:
                 found.append(Passage(bare.page, [*trail.values()], [trail[bare.heading]]))
@@ -48,8 +54,9 @@ def passages(blocks: Iterable[Block]) -> list[Passage]:
             trail[block.heading], size, bare = " ".join(block.text.split())[:PASSAGE], PASSAGE, block
             continue
         parts, bare = sentences(block.text), None
-        header = parts[:1] if block.text.startswith("|") else []
-        if header or (size + len(block.text) > PASSAGE and size > PASSAGE / 3):
+        if row and not header:
+            header, size = parts[:1], PASSAGE
+        elif size + len(block.text) > PASSAGE and size > PASSAGE / 3:
             size = PASSAGE
         for sentence in parts:
             if size + len(sentence) > PASSAGE or found[-1].page != block.page:
@@ -72,7 +79,11 @@ def sentences(text: str) -> list[str]:
 
 
 def has_header(said: Sequence[str]) -> bool:
-    return len(said) > 1 and said[0].startswith("|")
+    return len(said) > 1 and all(map(_is_row, said[:2]))
+
+
+def _is_row(text: str) -> bool:
+    return text.startswith("|") or " | " in text
 
 
 def names(text: str) -> set[str]:

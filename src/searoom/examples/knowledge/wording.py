@@ -5,11 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from .extracts import Quote, Sections
+from .extracts import Quote, Sections, quotes
 from .library import MAX_QUESTION, Found
+from .ranking import Hit
 
 HELP = 'Ask about the documents. Or say "summarise NAME", "compare NAME and NAME" or "list documents".'
 NARROW = 'These are too long to compare whole. Name a topic, as in "compare NAME and NAME on notice periods".'
+WHICH_TWO = 'Name the two documents, as in "compare NAME and NAME". To see the names, say "list documents".'
 TOO_LONG = f"That is over {MAX_QUESTION:,} characters. Ask it more briefly."
 UNKNOWN = "I don't know. I found no answer in the documents that you can read."
 CHANGED = "The documents kept changing while I was answering. Ask again."
@@ -59,6 +61,11 @@ def cited(sections: Sections) -> str:
         for number, (name, said) in enumerate(sources.items(), 1)
     ]
     return "\n\n".join([*parts, "Sources:", _bullets(listed)])
+
+
+def nearest(hit: Hit) -> str:
+    """Search is by words, so the answer may be there in others. It is not quoted, as it may well not be."""
+    return f"{UNKNOWN} Some of your words are in {place(quotes([hit])[0])}."
 
 
 def listing(found: Found) -> str:
