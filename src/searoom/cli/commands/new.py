@@ -6,6 +6,7 @@ import inspect
 import json
 import shlex
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 from string import Template
 from typing import Annotated
@@ -20,7 +21,10 @@ from searoom.core.people import LOCAL
 from searoom.examples import DEMOS, Demo
 
 app = typer.Typer()
-DEFAULT_MODEL = "anthropic:claude-sonnet-4-5"
+_STAND_IN = {
+    "imports": "from stand_in import stand_in\n",
+    "model": 'stand_in,  # Name a real model here, such as "anthropic:claude-sonnet-4-5" or "ollama:qwen3".',
+}
 
 _AGENT = """from {name} import build
 
@@ -43,7 +47,6 @@ _README = """# {title}
 An agent on Searoom. It is defined in `agent.py`.
 
 ```sh
-pip install pytest
 {commands}
 searoom runs
 searoom explain RUN
@@ -61,21 +64,22 @@ def new(
     ] = None,
     model: ModelOption = None,
 ) -> None:
-    """Start a project: an agent, its policy and a test that passes."""
+    """Start a project: an agent, its policy and a test that passes. With no --model, it needs no key."""
     if source is not None and source not in DEMOS:
         raise NotFound(f'There is no demo "{source}".{suggest(source, DEMOS)}')
     if model:
         from searoom.models import resolve
 
         resolve(model)
-    files = _copy(DEMOS[source], model) if source else _starter(model or DEFAULT_MODEL)
+    files = _copy(DEMOS[source], model) if source else _starter(model)
     message = DEMOS[source].message if source else "Refund $15 on order 17"
     user = DEMOS[source].user if source else None
     asker = "".join([f" --user {user.id}", *(f" --role {role}" for role in user.roles)]) if user else ""
     commands = [
-        "python -m pytest",
+        f"searoom run agent.py:agent {_quoted(message)}{asker}",
         *(f"searoom eval agent.py:agent {name}" for name in files if name.endswith("/evals.yaml")),
-        f"searoom run agent.py:agent {shlex.quote(message)}{asker}",
+        *([] if find_spec("pytest") else ["pip install pytest"]),
+        "python -m pytest",
         f"searoom chat agent.py:agent{asker}",
     ]
     readme = _README.format(title=folder.resolve().name, commands="\n".join(commands))
@@ -95,10 +99,17 @@ def new(
     say("\n".join(f"  {command}" for command in (f"cd {shlex.quote(str(folder))}", *commands)))
 
 
-def _starter(model: str) -> dict[str, bytes]:
+def _quoted(message: str) -> str:
+    """Double quotes read better round an apostrophe, and work on Windows too."""
+    return shlex.quote(message) if set(message) & set('$`"\\!') else f'"{message}"'
+
+
+def _starter(model: str | None) -> dict[str, bytes]:
+    blanks = {"imports": "", "model": f"{json.dumps(model)},"} if model else _STAND_IN
     return {
-        path.stem: Template(path.read_text("utf-8")).safe_substitute(model=json.dumps(model)).encode()
+        path.stem: Template(path.read_text("utf-8")).safe_substitute(blanks).encode()
         for path in sorted((Path(__file__).parents[1] / "starter").glob("*.txt"))
+        if not (model and path.stem == "stand_in.py")
     }
 
 
