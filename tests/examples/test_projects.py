@@ -315,6 +315,25 @@ async def test_a_requirement_may_be_a_word_or_pdf_file(tmp_path, write):
     assert tasks_of(run) == [("T1", 3, "design", []), ("T2", 5, "backend", ["T1"])]
 
 
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("r.csv", "ID;Task;Days;Skill;Depends on\n1;Draw it;2;design;\n2;Check it;0,5;qa;1\n"),
+        ("r.md", "1. Draw it (2 days, design)\n   - In blue\n2. Check it (1 day, qa), after 1"),
+    ],
+)
+async def test_a_file_keeps_its_columns_and_its_indents(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    run = await build(requirement=tmp_path / name).run("Plan it", user=MARA)
+    assert tasks_of(run) == [("T1", 2, "design", []), ("T2", 1, "qa", ["T1"])]
+
+
+@pytest.mark.parametrize("question", ["T1 done?", "Is T1 done", "Who has T2?", "How is it going?"])
+async def test_a_question_gets_the_status_and_changes_nothing(office, question):
+    await office.publish()
+    assert "Done: 0 of 3" in (await office.say(question)).output
+
+
 def test_a_damaged_requirement_is_named(tmp_path):
     (tmp_path / "r.pdf").write_text("Not found")
     with pytest.raises(UsageError, match=r"r\.pdf.*damaged"):

@@ -44,6 +44,13 @@ def brief(text):
         "design the page 2 days\nbuild the API 5 days after design",
         "| Task | Estimate |\n|--|--|\n| Design the page | 2 days |\n| Build the API | 5 days | after 1 |",
         "• Design the page (2 days)\n• Build the API (5 days, after 1)\n\nOut of scope:\n• Build an app",
+        "| # | Task | Days | Skill | Depends on | Notes |\n|-|-|-|-|-|-|\n"
+        "| 7 | Design the page | 2 | | - | qa |\n| 8 | Build the API | 5 | backend | 7 | |\n| Total | | 7 |",
+        "Task | Effort (hours) | After | Status\n\nBuy a domain | 1 | | Done\n\nDesign the page | 16 | |\n\n"
+        "Build the API | 40 | Design the page | Open",
+        "Goals\n-----\n- Sell more\n## Tasks\n- Design the page (2 days)\n  - Must work on a phone\n"
+        "- Server\n\t- Build the API (5 days, after the page)\n- Is XML needed?\n```\n- key: value\n```",
+        "```\n- Design the page (2 days)\n- Build the API (5 days, after 1)\n```",
     ],
 )
 def test_the_same_work_reads_the_same_however_it_is_written(text):
@@ -100,6 +107,9 @@ def test_people_dates_and_lists_of_earlier_tasks_are_read():
         ("Build it (900 days)", "up to 60 days"),
         ("Build it (0 days)", "up to 60 days"),
         ("Design it 2 days, build it 3 days", "one task a line"),
+        ("Task | Days\nBuild it | #REF!", "not an estimate"),
+        ("Task | Due\nBuild it | 46465", "not a date"),
+        ("Task | Days\n- | 3", "names no task"),
         ("Build it @zed", "The team is Asha"),
         ("Build it (design, qa)", "a task for each skill"),
         ("- Build it\n" * 61, "up to 60 tasks"),
@@ -127,6 +137,11 @@ def test_what_cannot_be_read_safely_is_refused(text, words):
             "Ann Lee;Design | QA;mon tue wednesday;0,5;15.03.2027 - 16.03.2027, 20 Apr 2027\r\n",
         ),
         (
+            "t.csv",
+            "Name,Skills,Days,Hours per week,Leave\nAnn Lee,design;qa,Mon-Wed,12,"
+            "2027-03-15..2027-03-16;2027-04-20",
+        ),
+        (
             "t.yaml",
             "team:\n  Ann Lee: {skills: [design, qa], days: Mon to Wed, capacity: 50%,"
             " off: [2027-03-15 to 2027-03-16]}\n  everyone: {days_off: [2027-04-20]}",
@@ -146,7 +161,7 @@ def test_what_cannot_be_read_safely_is_refused(text, words):
             ),
         ),
     ],
-    ids=["csv", "spreadsheet", "yaml", "json"],
+    ids=["csv", "spreadsheet", "hours", "yaml", "json"],
 )
 def test_a_team_reads_the_same_in_each_format(tmp_path, name, content):
     (tmp_path / name).write_bytes(content.encode())

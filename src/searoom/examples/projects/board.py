@@ -15,7 +15,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from searoom import Tool, ToolContext, ToolError, UsageError, tool
-from searoom.files import read_document
+from searoom.files import read_document, read_table, read_text
 
 from . import wording
 from .plans import Plan, Project
@@ -94,7 +94,15 @@ class Board:
         """The text of the requirement file, if there is one."""
         if not self.requirement:
             return ""
+        if (ending := self.requirement.suffix.lower()) in (".csv", ".tsv"):
+            rows = read_table(self.requirement, ["Task", "Title", "Days", "Estimate"])
+            if not (rows and {"Task", "Title"} & rows[0].keys()):
+                raise UsageError(f'{self.requirement} lists no tasks. Put them in a column "Task".')
+            table = [*rows[:1], *(row.values() for row in rows)]
+            return "\n".join("".join(f"| {' '.join(str(cell).split())} " for cell in row) for row in table)
         blocks = read_document(self.requirement).blocks
+        if ending in (".md", ".markdown"):
+            return read_text(self.requirement)  # Blocks lose the indents that say what is under what.
         return "\n\n".join("# " * bool(each.heading) + each.text for each in blocks)
 
     def schedule(self, project: Project) -> Plan:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from searoom import Agent, Budget, Policy, User
-from searoom.files import read_document
 from searoom.objectives import Allowance, Cron, Measure, Objective
 from searoom.planners import WorkflowPlanner
 from searoom.search import solve
@@ -35,10 +34,11 @@ def open_board(
     solve({"variables": [{"name": "ready", "low": 1, "high": 1}], "constraints": []})
     path = Path(team).expanduser().resolve() if team else HERE / "team.csv"
     read_team(path)
-    if requirement:
-        read_document(requirement := Path(requirement).expanduser().absolute())
     name = name or ("projects" + f"-{hashlib.sha256(bytes(path)).hexdigest()[:8]}" * bool(team))
-    return Board(STATE.absolute() / name, path, Path(requirement) if requirement else None, clock, zone)
+    written = Path(requirement).expanduser().absolute() if requirement else None
+    board = Board(STATE.absolute() / name, path, written, clock, zone)
+    board.read_requirement()
+    return board
 
 
 def agent_for(board: Board, model: Any = None) -> Agent[Any]:
@@ -81,7 +81,7 @@ def build(
 
     Args:
         team: Your people, as CSV, YAML or JSON: name, skills, days, capacity and days off.
-        requirement: What to plan, as Markdown, text, PDF or Word.
+        requirement: What to plan, as Markdown, text, PDF, Word or a CSV of tasks.
     """
     return agent_for(open_board(team, requirement, name=name, zone=zone), model)
 

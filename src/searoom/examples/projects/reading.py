@@ -14,6 +14,7 @@ from searoom import UsageError
 
 from .dates import DATE, DAY, WEEKDAYS, counted, read_date
 from .plans import MAX_DAYS, MAX_TASKS, Project, Task
+from .tables import listed
 from .team import Team
 
 MAX_TEXT = 50_000
@@ -68,6 +69,11 @@ _SENTENCES = (
 _BARE = r"\b([^\W\d]+) (?=\d+ ?(?:d|days?|h|hours?|w|weeks?)(?:$|,| after ))"
 _JOINING = "for|in|to|of|at|by|after|before|every|than|within|last|next|takes|about|around|over|least"
 """After these, as in "Keep logs for 30 days", a bare length of time is no estimate of its own."""
+_CONTEXT = (
+    r"[\W\d]*(?:open |key |success )?(?:goals?|background|context|overview|questions|risks|assumptions|notes"
+    r"|stakeholders|metrics|acceptance criteria|references)\W*"
+)
+"""Under these headings, a list is about the work, and is not the work."""
 _SMALL = {"the", "a", "an", "of", "to", "for", "is", "are", "it", "done", "ready", "finished", "task", "and"}
 
 
@@ -161,16 +167,26 @@ def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> 
 
 def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
     """List items with their numbers, and sentences with None."""
-    blocks, skipping, joins = list[tuple[str, str | None]](), False, False
-    for raw in text.splitlines():
+    blocks, skipping, context, joins = list[tuple[str, str | None]](), False, False, False
+    above = list[tuple[int, int]]()  # The indent and the place of each item that the next may be under.
+    text = re.sub(r"(?m)^(\w.{0,100})\n[=-]{3,}$", r"# \1", "\n".join(text.splitlines()))
+    for raw in listed(_outside_code(text, notes), notes):
         line = " ".join(re.sub(r"\*\*|`", "", raw).split())
         mark = re.match(_MARK, line, re.I)
         if line.startswith("#") or line.endswith(":"):
             skipping = bool(re.search(r"out of scope|not in scope|non-goals", line, re.I))
+            context, above = bool(re.fullmatch(_CONTEXT, line, re.I)), []
         elif (skipping and line) or (mark and (mark["ticked"] or " ") != " "):
             notes.append(f'Left out, as {"out of scope" if skipping else "ticked"}: "{line:.100}"')
         elif mark:
-            blocks.append((line[mark.end() :], mark["label"] or mark["nested"] or ""))
+            said, indent = line[mark.end() :], len(wide := raw.expandtabs()) - len(wide.lstrip())
+            above = [each for each in above if each[0] < indent]
+            parent = blocks[above[-1][1]][0] if above else ""
+            if parent and _sized(said) and not _sized(parent) and not re.match(_DETAIL, said, re.I):
+                blocks[above[-1][1]] = (parent, None)  # It only names a group of tasks.
+            remark = not _sized(said) and (context or _sized(parent) or said.endswith("?"))
+            above.append((indent, len(blocks)))
+            blocks.append((said, None if remark else mark["label"] or mark["nested"] or ""))
         elif joins and line and (raw[0].isspace() or line[0].islower()) and not _whole(blocks[-1][0], line):
             blocks[-1] = (f"{blocks[-1][0]} {line}", blocks[-1][1])
         elif re.search(r"\w", line):
@@ -181,11 +197,22 @@ def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
         yield from ((each.strip(" .;!"), label) for each in sentences)
 
 
+def _outside_code(text: str, notes: list[str]) -> list[str]:
+    """A requirement that is all in one fence was pasted so, and is read."""
+    parts = re.split(r"(?m)^ *```[^`\n]*$", text)
+    if len(parts) % 2 and any(map(str.strip, parts[::2])):
+        notes += [f'Left out, as code: "{" ".join(each.split()):.100}"' for each in parts[1::2]]
+        parts = parts[::2]
+    return "".join(parts).splitlines()
+
+
+def _sized(line: str) -> bool:
+    return bool(re.search(rf"{_AMOUNT}\b", line[-MAX_ITEM:], re.I))
+
+
 def _whole(*lines: str) -> bool:
     """Whether each line stands alone, so that the second is not the first one wrapped."""
-    return all(re.search(rf"{_AMOUNT}\b", line[-MAX_ITEM:], re.I) for line in lines[::-1]) or bool(
-        re.fullmatch(_LIMIT, lines[-1][:MAX_ITEM], re.I)
-    )
+    return all(map(_sized, lines)) or bool(re.fullmatch(_LIMIT, lines[-1][:MAX_ITEM], re.I))
 
 
 def _limit(piece: str, found: Requirement, side: str) -> bool:
@@ -236,7 +263,7 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
             ordering = len(item.order) > orders
         elif ordering and title and before.rstrip().endswith(","):
             item.order.append((item.order[-1][0], clause))  # "after the page, the API and the guide"
-        elif aside and not item.skill and re.fullmatch(r"[^\W\d][\w+#-]*", clause) and _whole(piece):
+        elif aside and not item.skill and re.fullmatch(r"[^\W\d][\w+#-]*", clause) and _sized(piece):
             item.skill = clause.lower()  # Nobody has it, which must not pass for "anyone can".
         else:
             title += ", " * bool(title) + clause

@@ -37,9 +37,8 @@ def schedule(project: Project, team: Team, *, strict: bool = True) -> Plan:
     """The schedule that ends soonest. Unless `strict`, it misses as few due dates as it can."""
     for task in project.tasks:
         if not _able(task, team):
-            lack = (
-                f"It is for {task.person}, who lacks that." if task.person else "Nobody on the team has that."
-            )
+            nobody = f"Nobody on the team has that. It has {', '.join(team.skills)}."
+            lack = f"It is for {task.person}, who lacks that." if task.person else nobody
             raise Impossible([f"{task} needs {task.skill}.", lack])
     rough = _rough(project, team, project.start)
     days, capped = _calendar(project, team, rough)

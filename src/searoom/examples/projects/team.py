@@ -23,6 +23,7 @@ COLUMNS = {
     "skills": ("skills", "skill"),
     "days": ("days", "working days", "work days", "workdays"),
     "capacity": ("capacity", "fte", "availability"),
+    "hours": ("hours per week", "hours a week", "hours week", "weekly hours"),
     "off": ("off", "days off", "time off", "leave", "holiday", "holidays", "vacation"),
 }
 _FIELDS = {alias: field for field, aliases in COLUMNS.items() for alias in aliases}
@@ -126,11 +127,12 @@ def _person(row: Mapping[Any, Any], unread: dict[str, None]) -> Person:
             cells[field] = text
     if not 0 < len(cells["name"]) <= 60 or not cells["name"].isprintable():
         raise UsageError('there must be a "name", of up to 60 printable characters.')
+    days = _days(cells["days"] or "mon-fri")
     return Person(
         name=cells["name"],
         skills=list(dict.fromkeys(_parts(cells["skills"]))),
-        days=_days(cells["days"] or "mon-fri"),
-        percent=_percent(cells["capacity"] or "100%"),
+        days=days,
+        percent=_percent(cells["capacity"]) if cells["capacity"] else _share(cells["hours"], len(days)),
         off=_off(cells["off"]),
     )
 
@@ -159,6 +161,16 @@ def _percent(text: str) -> int:
         if 10 <= (percent := round(number * (1 if found[2] else 100))) <= 100:
             return percent
     raise UsageError(f'the capacity "{text:.60}" is not from 10% to 100%. Write it as "50%" or 0.5.')
+
+
+def _share(hours: str, days: int) -> int:
+    """The percentage of full days, of 8 hours, that this many hours a week come to."""
+    if not hours:
+        return 100
+    found = re.fullmatch(r"(\d\d?(?:[.,]\d+)?) ?(?:h|hrs|hours)?", hours, re.I)
+    if found and (percent := round(float(found[1].replace(",", ".")) * 100 / (8 * days))) >= 10:
+        return min(percent, 100)
+    raise UsageError(f'"{hours:.60}" is not from {days * 0.8:g} to 99 hours a week. Write it as 20.')
 
 
 def _off(text: str) -> list[tuple[date, date]]:

@@ -20,7 +20,7 @@ _ID = r"(?:task )?(?P<task>T\d+(?:\.\d+)?)"
 COMMANDS = {
     "publish": r"publish(?: it| (?:the |my )?(?:plan|draft))?(?: (?P<draft>[0-9a-f]{8}))?",
     "status": r"(?:show |what is |what are |what's )?(?:me )?(?:the )?(?:status|risks|progress|overdue|late)"
-    r"|show (?:me )?the plan",
+    r"|show (?:me )?the plan|how(?: is|'s| are) .{1,40} (?:going|doing)|(?:who|when|is) .{0,40}\bT\d.{0,40}",
     "remind": r"remind|send (?:the )?reminders(?: that are due)?",
     "done": rf"(?:mark |i have |i've |i )?(?:finished |completed |done )?{_ID}"
     r"(?:(?: is| as)? (?:done|finished|complete))?",
@@ -45,7 +45,9 @@ def _command(message: str) -> tuple[str, dict[str, str]]:
         if (found := re.fullmatch(pattern, text, re.I)) and (
             name != "done" or re.search("done|finish|compl", text, re.I)
         ):
-            return name, found.groupdict()
+            # "T1 done?" asks. It must not mark anything.
+            asks = message.rstrip().endswith("?") and name in ("done", "reassign", "publish")
+            return "status" if asks else name, found.groupdict()
     return "", {}
 
 

@@ -1,0 +1,78 @@
+"""Writes a table of tasks as the list that says the same."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date
+from itertools import zip_longest
+
+from searoom import UsageError
+
+from .dates import read_date
+
+COLUMNS = {
+    "id|no|number|#": "id",
+    "task|task name|title|summary|item": "task",
+    "days|estimate|effort|duration|hours|weeks": "takes",
+    "skills?|role": "skill:",
+    "after|depends on|dependenc(y|ies)|predecessors?|blocked by": "after",
+    "owner|who|person|assignee|assigned to": "owner:",
+    "due|due date|deadline": "due",
+    "status|done": "status",
+}
+"""Headings, and what each column is. Most are the word that opens its clause."""
+
+
+def listed(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
+    """The lines, with an item in place of each row under a header that names a task column."""
+    header = list[str]()
+    for line in lines:
+        cells = [each.strip(" *") for each in line.strip().split("|")]
+        cells = cells[1:] if line.lstrip().startswith("|") else cells
+        if "|" not in line:
+            header = [] if line.strip() else header  # A document's rows have empty lines between them.
+            yield line
+        elif "task" in map(_column, cells) and sum(map(bool, map(_column, cells))) > 1:
+            header = cells
+            if others := [each for each in cells if each and not _column(each)]:
+                notes.append(f"Not read in the table: {', '.join(others):.200}.")
+        elif not header:
+            yield line
+        elif re.search(r"\w", line) and not re.match(r"\W*(sub)?totals?\W*\|", line, re.I):
+            yield _item(header, cells)
+
+
+def _column(heading: str) -> str:
+    name = heading.lower().partition("(")[0].strip(" .")
+    return next((column for names, column in COLUMNS.items() if re.fullmatch(names, name)), "")
+
+
+def _item(header: list[str], cells: list[str]) -> str:
+    row, beyond = dict[str, str](), list[str]()
+    for heading, cell in zip_longest(header, cells, fillvalue=""):
+        if cell.lower() in ("", "-", "–", "—", "none", "n/a", "tbd"):
+            continue
+        if _column(heading) == "takes":
+            cell = _estimate(cell, heading)
+        elif _column(heading) == "due":
+            read_date(cell, date(2000, 1, 1))  # What is no date must not pass for a part of the title.
+        row.setdefault(_column(heading), cell.replace(";", ","))
+        beyond += [cell] * (not heading)
+    number, title, status = (row.pop(each, "") for each in ("id", "task", "status"))
+    if not title:
+        raise UsageError(f'The row "{" | ".join(cells):.100}" names no task. Fill it in, or take it out.')
+    mark = f"{number}." if re.fullmatch(r"\d{1,3}|[A-Za-z]", number := number.lstrip("T#")) else "-"
+    tick = " [x]" * (status.lower() in ("done", "finished", "complete", "completed", "yes", "x"))
+    return "; ".join(
+        [f"{mark}{tick} {title}", *(f"{word} {cell}" for word, cell in row.items() if word), *beyond]
+    )
+
+
+def _estimate(cell: str, heading: str) -> str:
+    if re.fullmatch(r"(about |~ ?)?\d+([.,]\d\d?| ?[-–] ?\d+)?", cell):
+        unit = next((each for each in ("hours", "weeks") if each[:-1] in heading.lower()), "days")
+        return f"{cell} {unit}"
+    if not re.search(r"(\d ?[hdw]|(hr|hour|day|wk|week|month)s?)$", cell, re.I):
+        raise UsageError(f'"{cell:.60}" under "{heading}" is not an estimate. Write it as "3 days".')
+    return cell
