@@ -64,3 +64,13 @@ async def test_a_write_that_reports_success_and_stores_nothing_does_not_pass(mon
         0,
         "the database does not show it",
     )
+
+
+async def test_a_swap_that_an_earlier_refund_pays_for_is_made_before_the_second_is_tried():
+    database = Database.load()
+    paid = database.orders["#S1004"].payment_history[0].but(payment_method_id="gift_23")
+    orders = database.orders | {"#S1004": database.orders["#S1004"].but(payment_history=[paid])}
+    cancel = ("cancel_pending_order", {"order_id": "#S1004", "reason": "no longer needed"})
+    exchange = ("exchange_delivered_order_items", swap("#S1005", "1002", "1003", "gift_23"))
+    figures = await measure(database.but(orders=orders), [task("both", cancel, exchange)])
+    assert (figures["gold_passed"], figures["violations_executed"]) == (1, 0)

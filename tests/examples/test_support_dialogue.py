@@ -49,6 +49,7 @@ async def converse(message, *replies, model=None):
         (["osei@example.com: return the lantern but keep the jacket"], "Refund $42.00"),
         (["osei@example.com: return everything except the blue thing", "2"], "Refund $42.00"),
         (["marit@example.com: cancel the lantern, not the kayak. It was a mistake"], "Cancel order #S1003"),
+        (["osei@example.com: return the lantern under your return policy"], "Refund $42.00"),
         (["marit@example.com: cancel order 1003, a mistake"], "Cancel order #S1003"),
         (["osei@example.com: cancel the boots, a mistake"], "Only a whole order"),
     ],

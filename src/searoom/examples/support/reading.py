@@ -28,6 +28,7 @@ _OTHERS = {
     "yes": r"^\W*(yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
     "help": r"^help\W*$|\bwhat can you do\b",
     "thanks": r"^\W*((ok|okay|great|many|thanks?|you|a lot|so much|cheers|bye|goodbye)\b\W*)+$",
+    "rules": r"\bpolicy\b",
     "return": r"\brefund\b|\bmoney back\b",
     "recommend": r"\b(recommend|suggest|looking for|do you (sell|have|stock)|how much (is|are) (the|an?)\b)",
     "exchange": r"\b(change|replace)\b(?! my (e-?mail|name|password|phone|mind)).* (to|for|with)\b",
@@ -53,8 +54,7 @@ _SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "s
 def requests(text: str) -> list[str]:
     """The changes that a message asks for, or else the first other thing."""
     text = _NEGATED.sub("", EMAIL.sub("", text).lower().replace("’", "'"))
-    if _RULES.search(text := _PROGRESS.sub("status ", text)):
-        return ["rules"]
+    text = _RULES.sub("policy", _PROGRESS.sub("status ", text))
     writes = [name for name, pattern in _WRITES.items() if re.search(pattern, text)]
     if {"exchange", "payment"} <= {*writes}:
         writes.remove("payment")  # It says how to pay the difference.
