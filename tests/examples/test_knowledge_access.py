@@ -86,6 +86,17 @@ async def test_a_right_withdrawn_in_a_thread_closes_what_was_read_before(folder,
     assert prompts
 
 
+async def test_a_follow_up_does_not_carry_the_name_of_a_document_that_was_closed_since(folder):
+    (folder / "hr/zebra.md").rename(folder / "hr/pay zebra.md")
+    prompts = []
+    agent = build(listening(prompts), docs=folder)
+    (folder / "pay.md").rename(folder / "all pay.md")
+    assert "zebra" in (await agent.run("Compare the pay files", user=HANA, thread="t")).output
+    prompts.clear()
+    run = await agent.run("And the bonus?", user=User("hana"), thread="t")
+    assert prompts and "zebra" not in repr([prompts, run.calls, run.output])
+
+
 async def test_a_right_withdrawn_while_the_model_writes_withholds_the_draft(folder):
     def withdraw():
         (folder / "access.yaml").write_text(RULES.replace("[hr]", "[board]"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from pydantic import TypeAdapter
 
@@ -72,12 +73,14 @@ class Librarian:
 
 
 def _asked_before(context: Context) -> str:
-    """Taken from our own last query. Earlier answers, and summaries of them, may quote what is now closed."""
+    """From the first call after a message, which has only the user's words. Later calls, answers and
+    summaries of them may name or quote what is now closed.
+    """
     asked = latest = ""
-    for message in context.messages:
+    for before, message in pairwise(context.messages):
         if message.role == "user":
             asked = latest
-        for call in message.calls:
+        for call in message.calls if before.role == "user" else ():
             args = call.args
             latest = args.get("subject") or args.get("hint") or args.get("query") or latest
     return asked

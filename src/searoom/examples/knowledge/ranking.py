@@ -13,7 +13,7 @@ from .index import Document, Shelf
 from .text import Passage, has_header, names, terms
 
 K1, B = 1.2, 0.75
-SHORTLIST = 40
+SHORTLIST, HITS = 40, 5
 HINT = 0.4
 """The weight of a word that only gives context, such as one from the question before."""
 GENERIC = frozenset(terms("document file doc page policy guide rule"))
@@ -43,9 +43,7 @@ class Hit:
         return cls(*place, passage.sentences, round(score, 3), round(match, 3), best)
 
 
-def rank(
-    shelf: Shelf, query: str, hint: str = "", within: Document | None = None, limit: int = 5
-) -> list[Hit]:
+def rank(shelf: Shelf, query: str, hint: str = "", within: Document | None = None) -> list[Hit]:
     among = {each.id: each for each in reversed(shelf.documents)} | ({within.id: within} if within else {})
     asked = list(dict.fromkeys(terms(query)))
     if not among or not asked:
@@ -63,7 +61,7 @@ def rank(
                 scores[document, number] += weights[term] * saturation
     best = heapq.nsmallest(SHORTLIST, scores, lambda at: (-scores[at], at[0].path, at[1]))
     hits = [_judge(at[0], shelf.passage(*at), scores[at], query, weights) for at in best]
-    return sorted(hits, key=lambda hit: -hit.score)[:limit]
+    return sorted(hits, key=lambda hit: -hit.score)[:HITS]
 
 
 def _judge(document: Document, passage: Passage, score: float, query: str, weights: dict[str, float]) -> Hit:
