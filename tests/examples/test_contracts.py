@@ -268,6 +268,13 @@ async def test_a_document_that_cannot_be_read_in_full_is_named_and_skipped(inbox
     assert list(approvals()) == ["cleaning.txt"] and "cleaning" in report()
 
 
+async def test_without_its_extra_a_pdf_is_skipped_with_the_install_command(inbox, monkeypatch):
+    documents.pdf(inbox / "lease.pdf", ["The rent is due."])
+    monkeypatch.setitem(sys.modules, "pdfminer", None)
+    output = (await agent().run("Review the lease")).output
+    assert "skipped" in output and "[documents]" in output and not approvals()
+
+
 async def test_its_own_reports_and_hidden_files_are_not_taken_for_contracts(inbox):
     (inbox / "~$lock.docx").touch()
     for _ in range(2):

@@ -97,7 +97,11 @@ async def review(flow: Flow, most: int) -> str:
 
     flow.goal = "Have each approved as its risk requires"
     lines = await flow.gather(*(_route(flow, n, versions[n], found[n], reports[n]) for n in reports))
-    lines += [f"{code(name)}: skipped, and not reviewed: {text(why)}" for name, why in skipped.items()]
+    for name, why in skipped.items():
+        cause, run, command = why.partition(" Run: ")  # An install command must stay fit to be copied.
+        lines.append(
+            f"{code(name)}: skipped, and not reviewed: {text(cause)}{run}{command and code(command)}"
+        )
     return "\n".join(f"- {line}" for line in lines)
 
 
