@@ -27,6 +27,11 @@ and more later.
 """
 
 
+def test_an_invisible_character_does_not_hide_a_heading(tmp_path):
+    (path := tmp_path / "a.md").write_text("Text.\n\n\u200b#\xa0Leave", "utf-8")
+    assert read_document(path).blocks[1] == Block("Leave", heading=1)
+
+
 def test_markdown_is_cut_into_blocks_and_loses_no_line(tmp_path):
     (path := tmp_path / "a.MD").write_text(MARKDOWN)
     assert read_document(path).blocks == (

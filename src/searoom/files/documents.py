@@ -69,10 +69,10 @@ def _markdown(text: str) -> Iterator[Block]:
     """The source is cut where a block starts, so that no line is lost and quotations match the file."""
     from markdown_it import MarkdownIt
 
+    text = legible(text)  # Or an invisible character before "#" would hide a heading.
     if front := _FRONT_MATTER.match(text):
         yield Block(front[0])
         text = text[front.end() :]
-    text = text.replace("\xa0", " ")
     lines = text.split("\n")
     tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
     starts: dict[int, Block | None] = {0: None}
