@@ -12,7 +12,7 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
 
 
 @pytest.mark.parametrize("read", [read_text, read_yaml, read_table, read_document])
-@pytest.mark.parametrize("content", [None, b"one\ntwo\0three", b"\x1f\x8bpacked"])
+@pytest.mark.parametrize("content", [None, b"one\ntwo\0three", b"\x1f\x8bpacked", b"\xef\xbb\xbfcaf\xe9"])
 def test_every_error_names_the_file_once(tmp_path, read, content):
     path = tmp_path / "a.txt"
     if content:
@@ -45,13 +45,25 @@ def test_yaml_and_json_read_alike_however_they_were_pasted(tmp_path, text):
     assert read_yaml(path) == {"a": [{"b": 100000, "c": "😀"}]}
 
 
+def test_yaml_that_only_looks_risky_is_read(tmp_path):
+    (path := tmp_path / "a.yaml").write_text(
+        "a: #why\n  - 1_500 #most\n  - b # why\n  - c  #why\n  - 'NO #1'\n  - [1,500, C#, no]\n"
+    )
+    assert read_yaml(path) == {"a": [1500, "b", "c", "NO #1", [1, 500, "C#", False]]}
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [
         ("a:\n\tb: 1", "line 2 .* not tabs"),
         ('{"a": 1, "a": 2}', '"a" is given twice'),
         ("[" * 40 + "]" * 40, "30 levels"),
-        ("a: 0500", "another number"),
+        *[(f"a: {id}", "another number") for id in ("0500", "0x1F", "12_34", "+15551234567")],
+        ("a: {country: NO}", "NO as true or false"),
+        ("a: {on: 1}", "on as true or false"),
+        ("é: 😀\nmessage: Où est #17?", 'line 2: YAML would drop "#17\\?"'),
+        ("contains: #W17\nb: 1", 'drop "#W17"'),
+        ("a: {max: 1,500}", "at its comma"),
     ],
 )
 def test_yaml_that_would_be_misread_is_refused(tmp_path, text, words):

@@ -17,7 +17,11 @@ MAX_DEPTH = 30
 MAX_VALUES = 100_000
 _QUOTE = " Put text in single quotes if it starts with ! or a quote, or holds ': ' or ' #'."
 _LAYOUT = re.compile(r"(?m)^(?:-?[ \xa0])*+(?:[\w-]++:[ \xa0]+)?")
-_MISREAD = re.compile(r"[-+]?(0[\d_]+|\d[\d_]*(:\d\d?)+(\.\d*)?)")
+_NUMBER = re.compile(r"[-+]?\d{1,3}(_\d{3})+|-?[\d.]+|true|false", re.IGNORECASE)
+_NOT_A_NUMBER = re.compile(
+    r"[-+]?(0[\d_]+|0x[\da-fA-F_]+|0b[01_]+|\d[\d_]*(:\d\d?)+(\.\d*)?|(?!\d{1,3}(_\d{3})+$)\d+_[\d_]*)|\+\d{7,}"
+)
+"""Postcodes, times, addresses, ids and phone numbers."""
 
 
 def fields(value: Any, known: Iterable[str]) -> dict[str, Any]:
@@ -66,7 +70,7 @@ def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.ge
     text = _LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text)
     try:
         loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-        _inspect(yaml.parse(text, loader))
+        _inspect(yaml.parse(text, loader), re.split("[\n\x85\u2028\u2029]", text))
         return build(loader(text))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
@@ -84,7 +88,20 @@ def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _inspect(events: Iterable[Any]) -> None:
+def _misreading(value: str, after: str, role: str) -> str:
+    """How YAML would change an unquoted key, value or item, given what follows it on its line."""
+    if _NOT_A_NUMBER.fullmatch(value):
+        return f"read {value:.80} as another number. Put it in quotes"
+    if value in ("NO", "ON") or (role == "key" and value.lower() in ("yes", "no", "on", "off")):
+        return f"read {value} as true or false. Put it in quotes, or write true or false"
+    if re.match(r" #\w", after) and not _NUMBER.fullmatch(value):
+        return f'drop "{after.strip()}" as a comment. Put the text in quotes, or a space after the #'
+    if role == "value" and value.lstrip("-$").isdigit() and re.match(r",\d+(\.\d+)? *[,}]", after):
+        return f"end the number {value:.80} at its comma. Write it without one, as in 1500.5"
+    return ""
+
+
+def _inspect(events: Iterable[Any], lines: list[str]) -> None:
     """Count values as if aliases were expanded, before anything is built from them."""
     import yaml
 
@@ -103,11 +120,13 @@ def _inspect(events: Iterable[Any]) -> None:
             # YAML reads the `!` of `! called("login")` as a tag, and drops it.
             raise UsageError(f"{line} has a YAML tag.{_QUOTE}")
         if isinstance(event, yaml.ScalarEvent):
-            if not event.style and _MISREAD.fullmatch(event.value):
-                raise UsageError(
-                    f"{line}: YAML would read {event.value} as another number. Put it in quotes."
-                )
-            if opened and isinstance(opened[-1][0], yaml.MappingStartEvent) and seen[-1] % 2 == 0:
+            in_mapping = opened and isinstance(opened[-1][0], yaml.MappingStartEvent)
+            role = ("key", "value")[seen[-1] % 2] if in_mapping else "item"
+            end: Any = event.end_mark
+            after = "".join(lines[end.line : end.line + 1])[end.column : end.column + 40]
+            if not event.style and (change := _misreading(event.value, after, role)):
+                raise UsageError(f"{line}: YAML would {change}.")
+            if role == "key":
                 if event.value in opened[-1][2]:
                     raise UsageError(f'{line}: the key "{event.value:.80}" is given twice.')
                 opened[-1][2].add(event.value)

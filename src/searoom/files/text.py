@@ -53,7 +53,7 @@ def decode(data: bytes) -> str:
     elif re.match(rb"([^\0]\0){2}|(\0[^\0]){2}", data):
         encodings = ["utf-16-le" if data[0] else "utf-16-be"]
     else:
-        encodings = ["utf-8", "cp1252"]
+        encodings = ["utf-8"] if data.startswith(codecs.BOM_UTF8) else ["utf-8", "cp1252"]
     for encoding in encodings:
         try:
             text = data.decode(encoding)
