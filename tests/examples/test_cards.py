@@ -163,6 +163,7 @@ async def test_a_card_number_reaches_neither_the_model_nor_the_journal():
             "NAME\tFEE\tTRAVEL RATE\tPERKS\nCafé\t$1,200.50\t2.5%\tLounge, Spa\n\t\t\t\nTotal\t1200.5\t\t\n",
             "utf-16",
         ),
+        ("name,fee,travel,benefits\nCafé,$1 200.50¹,2.5%*,Lounge|Spa\n", "utf-8"),
         ("name,fee,rewards,benefits\nCafé,1200.5,2.5% on travel,Lounge|Spa\n", "utf-8"),
         (
             '[{"name": "Café", "annualFee": 1200.5, "rewards": {"travel":2.5}, "perks": ["Lounge", "Spa"]}]',
@@ -190,7 +191,10 @@ def test_a_catalogue_reads_the_same_however_it_was_saved(tmp_path, text, encodin
         ("name,fee\nA,lots", 'line 2: fee "lots" is not a number'),
         ("name,fee\nA,1.200", "a thousand times"),
         ("name,fee\nA,1,200", "line 2: a cell is under no heading"),
+        ("name,fee\nA,$0 $95", "is not a number"),
         ("name,travel\nA,0.03", "does not look like a percentage"),
+        ("name,foreign fee\nA,0.03", "does not look like a percentage"),
+        ("name,apr\nA,0.219", "does not look like a percentage"),
         ("name,fee\nA,1\na,2", 'a different "a" came earlier'),
         ("[1, 2]", "item 1: expected an object"),
         ("[" * 100_000, "nested too deeply"),

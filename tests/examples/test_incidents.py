@@ -44,7 +44,7 @@ async def test_the_users_tickets_are_grouped_and_timed(tmp_path, sqlite_url):
 
 async def test_a_model_reads_what_the_rules_cannot_and_each_customer_is_told_once():
     desk = Desk()
-    model = ScriptedModel([{"symptom": "errors", "incident": "TASK-1"}])
+    model = ScriptedModel(['```json\n{"symptom": "errors", "incident": "TASK-1"}\n```'])
     async with Runtime() as rt:
         objectives = Objectives(rt, [objective(model, desk=desk)], clock=lambda: 0)
         for number, subject in enumerate(["Login fails", "It says my password is a teapot"]):
@@ -121,9 +121,32 @@ def test_json_lines_are_read(tmp_path):
 
 
 @pytest.mark.parametrize(
+    "time",
+    [
+        "2026-03-13 11:00 UTC+2",
+        "Fri Mar 13 2026 10:00:00 GMT+0100 (CET)",
+        "09:00 13/03/2026",
+        "03.13.2026 09:00 UTC",
+    ],
+)
+def test_a_time_is_read_with_its_zone_and_its_order(tmp_path, time):
+    (tmp_path / "t.csv").write_text(f"subject,opened\nDown,{time}")
+    assert read_tickets(tmp_path / "t.csv")[0].opened == datetime(2026, 3, 13, 9, tzinfo=UTC).timestamp()
+
+
+def test_a_trackers_nested_component_is_read_by_its_name(tmp_path):
+    (tmp_path / "t.json").write_text('[{"summary": "Down", "components": [{"id": 7, "name": "Mail"}]}]')
+    assert read_tickets(tmp_path / "t.json")[0].service == "Mail"
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ("", "empty"),
+        ("subject,opened\nDown,2026-03-13 09:00 CST", "Give the offset"),
+        ("subject,opened\nDown,Fri 03/04/2026", "day or the month first"),
+        ("subject,opened\nDown,03.25.2026\nUp,03.04.2026", "day or the month first"),
+        ('{"subject": {"0": "Down", "1": "Up"}}', '"subject" is not text'),
         ("a,b\n1,2", "header"),
         ("subject\n", "from 1 to"),
         ("subject,opened\nDown,03/04/2026", "day or the month first"),

@@ -144,10 +144,12 @@ def _fill(card: Card, heading: str, value: Any) -> None:
     match _meaning(heading):
         case "name" if not card.name:
             card.name = " ".join(re.sub(r"\x1b\[[\d;]*m|[\x00-\x1f]", " ", str(value)).split())
-        case "annual_fee" | "foreign_fee" as name:
-            setattr(card, name, number(value, money=name == "annual_fee"))
-        case "apr" if not re.search(r"\d\s*%?\s*(-|–|to)\s*\d", str(value)):  # A range is kept as a detail.
-            card.apr = number(value)
+        case "annual_fee":
+            card.annual_fee = number(value, money=True)
+        case "foreign_fee":
+            card.foreign_fee = _percentage(value)
+        case "apr" if not re.search(r"\d[\s%]*(-|–|to)\s*\d", str(value)):  # A range is kept as a detail.
+            card.apr = _percentage(value, least=0.9, most=1000)
         case "benefits":
             card.benefits += _items(value)
         case "good_for":
@@ -158,7 +160,7 @@ def _fill(card: Card, heading: str, value: Any) -> None:
         case "rewards":
             for item in _items(value):
                 if found := re.fullmatch(
-                    r"([^\d]*?)[\s:=]*([\d.,]+)\s*[%x]?(?:\s+(?:back )?(?:on |at )?(\D+))?", item
+                    r"([^\d]*?)[\s:=]*([\d.,]+)\s*[%x]?(?:\s+(?:back )?(?:on |at )?(\D+))?", item[:200]
                 ):
                     _reward(card, found[1] or found[3] or GENERAL, found[2])
                 else:
@@ -174,8 +176,13 @@ def _fill(card: Card, heading: str, value: Any) -> None:
 
 
 def _reward(card: Card, kind: str, value: Any) -> None:
-    rate = number(value.removesuffix("x") if isinstance(value, str) else value)
-    if rate is not None and (rate > 100 or (0 < rate < 0.1 and "%" not in str(value))):
-        raise ValueError(f'"{value}" does not look like a percentage. Write 3 or 3% for three per cent')
-    if rate is not None:
+    if (rate := _percentage(value.removesuffix("x") if isinstance(value, str) else value)) is not None:
         card.rewards[_kind(kind)] = rate
+
+
+def _percentage(value: Any, least: float = 0.1, most: float = 100) -> float | None:
+    """A spreadsheet that shows 3% may save 0.03."""
+    rate = number(value)
+    if rate and (rate > most or (rate < least and "%" not in str(value))):
+        raise ValueError(f'"{value!s:.50}" does not look like a percentage. Write 3 or 3% for three per cent')
+    return rate

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,7 +11,7 @@ from typing import Any
 from dateutil import parser
 
 from searoom import UsageError
-from searoom.files import read_table
+from searoom.files import Row, read_table
 
 MAX_TICKETS = 5000
 HEADINGS = {
@@ -36,7 +35,7 @@ HEADINGS = {
 """Each field's names, the best first, without spaces or signs."""
 _BLANK = ("", "-", "–", "—", "n/a", "na", "#n/a", "null", "none", "nan", "nat", "\\n")
 _CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x1f]")
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}\b")
+_NUMERIC_DATE = re.compile(r"(?<![\d/.-])(\d{1,2})([/.-])(\d{1,2})\2\d{2,4}(?!\d)")
 
 
 @dataclass(frozen=True)
@@ -77,19 +76,31 @@ def read_tickets(path: Path) -> list[Ticket]:
     return sorted(tickets.values(), key=lambda each: each.opened or 0)
 
 
-def _fields(row: Mapping[str, Any]) -> dict[str, str]:
-    cells = {key: " ".join(_CONTROL.sub(" ", str(value)).split()) for key, value in row.items()}
-    cells = {key: text for key, text in cells.items() if text.lower() not in _BLANK}
-    return {field: next((cells[n] for n in names if n in cells), "") for field, names in HEADINGS.items()}
+def _fields(row: Row) -> dict[str, str]:
+    return {
+        field: next(filter(None, (_cell(row, name) for name in names)), "")
+        for field, names in HEADINGS.items()
+    }
+
+
+def _cell(row: Row, name: str) -> str:
+    """Trackers export a component as `[{"id": 7, "name": "Mail"}]`."""
+    value: Any = row.get(name)
+    parts = [
+        each.get("name", each) if isinstance(each, dict) else each
+        for each in (value if isinstance(value, list) else [value])
+    ]
+    if any(isinstance(each, dict | list) for each in parts):
+        raise ValueError(f'in {row.place}, "{name}" is not text. Export one flat record for each ticket')
+    text = " ".join(_CONTROL.sub(" ", ", ".join(map(str, parts))).split())
+    return "" if text.lower() in _BLANK else text
 
 
 def _day_first(records: list[tuple[str, dict[str, str]]]) -> bool:
     """Whether 03/04 is in April, which the file as a whole must settle."""
     values = [(place, fields[each]) for place, fields in records for each in ("opened", "closed")]
-    dates = [(place, found) for place, value in values if (found := _NUMERIC_DATE.match(value))]
-    orders = {
-        int(d[1]) > 12 or d[2] == "." for _, d in dates if max(int(d[1]), int(d[3])) > 12 or d[2] == "."
-    }
+    dates = [(place, found) for place, value in values if (found := _NUMERIC_DATE.search(value))]
+    orders = {int(d[3]) <= 12 for _, d in dates if max(int(d[1]), int(d[3])) > 12 or d[2] == "."}
     unsure = [(place, found[0]) for place, found in dates if int(found[1]) != int(found[3])]
     if unsure and len(orders) != 1:
         place, date = unsure[0]
@@ -107,14 +118,25 @@ def _time(place: str, text: str, day_first: bool) -> float | None:
         return round((float(text.replace(",", ".")) - 25569) * 86400, 0)
     if re.fullmatch(r"\d{10}(\d{3})?(\.\d+)?", text):
         return float(text) / (1000 if len(text.partition(".")[0]) > 10 else 1)
+
+    def zone(name: str | None, offset: int | None) -> int | None:
+        if name and offset is None:  # CST and IST each name several zones.
+            raise LookupError
+        return offset
+
+    # dateutil would take UTC+2 as POSIX does, for two hours behind.
+    plain = re.sub(r"(?i)(UTC|GMT) ?(?=[+-]\d)", "", text[:80])
     try:
-        first = day_first and bool(_NUMERIC_DATE.match(text))
+        first = day_first and bool(_NUMERIC_DATE.search(text))
         # Parsing on two different days shows up a value that is only part of a date.
         found, again = (
-            parser.parse(text[:80], default=datetime(2000 + n, n, n), dayfirst=first) for n in (1, 2)
+            parser.parse(plain, default=datetime(2000 + n, n, n), dayfirst=first, tzinfos=zone)
+            for n in (1, 2)
         )
         if found != again or not 1971 <= found.year <= 2200:
             raise ValueError
         return (found if found.tzinfo else found.replace(tzinfo=UTC)).timestamp()
-    except (ValueError, OverflowError):
+    except LookupError:
+        raise ValueError(f'in {place}, "{text:.50}" names its zone. Give the offset, as in -05:00') from None
+    except (ValueError, ArithmeticError):
         raise ValueError(f'in {place}, "{text:.50}" is not a time. Write it as 2026-03-09 14:30') from None

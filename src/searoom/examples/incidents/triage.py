@@ -134,8 +134,9 @@ async def _read(
     prompt = READ.format(ticket=json.dumps(ticket), incidents=json.dumps(listed))
     reply = await context.generate(prompt, role="classifier", schema=schema)
     try:
-        said = dict(json.loads(reply.text))
-    except (ValueError, TypeError):
+        # A server that cannot enforce the schema lets a code fence through.
+        said, _ = json.JSONDecoder().raw_decode(reply.text, reply.text.index("{"))
+    except (ValueError, RecursionError):
         return OTHER, None
     symptom, task = str(said.get("symptom")), str(said.get("incident"))
     return symptom if symptom in SYMPTOMS else OTHER, task if task in listed else None
