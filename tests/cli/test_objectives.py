@@ -1,6 +1,9 @@
+import io
 from pathlib import Path
 
 import pytest
+
+from searoom.cli.commands import objectives
 
 GOALS = """
 from searoom import Agent, Answer, Call, Policy, tool
@@ -41,6 +44,13 @@ def test_an_objective_is_run_decided_and_stopped_from_the_command_line(cli):
     assert cli("objectives", "stop", "bills").out == "bills is stopped.\n"
     assert "1/5 runs in 1d" in cli("objectives").out
     assert cli("objectives", "run", "goals.py").status == 0
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_piped_event_reads_the_same_however_it_was_saved(monkeypatch, encoding):
+    data = '```json\r\n{"to": "Zoë"}\r\n```\r\n'.encode(encoding)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert objectives._parsed(objectives._piped()) == {"to": "Zoë"}
 
 
 def test_misuse_says_what_to_do(cli):

@@ -26,6 +26,12 @@ async def test_only_a_skills_description_is_sent_until_it_is_loaded(root, name, 
     ).result == "Fill it in."
 
 
+async def test_a_hash_in_a_description_starts_no_comment(root):
+    write(root / "post/SKILL.md", "---\nname: post\ndescription: Post in #general when asked.\n---\n")
+    run = await Agent(FunctionModel(lambda request: request.system), middleware=[Skills(root)]).run("go")
+    assert run.output.endswith("- post: Post in #general when asked.")
+
+
 async def test_a_skills_other_files_can_be_read_and_nothing_beyond_them(root):
     write(root / "pdf-forms/SKILL.md")
     write(root / "pdf-forms/references/fields.md", "Fields.")

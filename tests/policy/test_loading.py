@@ -79,6 +79,7 @@ async def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("deny: args.amount >", "not valid CEL"),
         ("deny: (args.amount > 1", "never closed"),
         ("deny: args.amount > 1)", "closes nothing"),
+        ("deny: user.id == 'ann\xa0lee'", "no-break space"),
         ("deny: " + "(" * 500 + "true" + ")" * 500, "16 levels"),
         ("deny: " + "1+" * 1000 + "1", "250 operators"),
         ("deny: true" + " " * 5000 + "|| true", "4000 characters"),

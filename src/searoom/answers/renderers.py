@@ -70,6 +70,8 @@ class TemplateRenderer:
                 raise UsageError(
                     f'The template for "{name}", line {error.lineno}: {error.message}'
                 ) from error
+            except (RecursionError, SyntaxError, ValueError):
+                raise UsageError(f'The template for "{name}" is too deep, or has a huge number.') from None
 
     async def __call__(self, context: Context, draft: str = "", problem: str = "") -> str | None:
         from jinja2 import TemplateError

@@ -33,8 +33,8 @@ def functions(name: str, example: str, *parts: Any) -> None:
 def compiled(pattern: str, flags: int = 0) -> re.Pattern[str]:
     try:
         return re.compile(pattern, flags)
-    except (re.error, TypeError) as error:
-        raise UsageError(f"{pattern!r} is not a regular expression: {error}.") from error
+    except (re.error, TypeError, RecursionError, OverflowError) as error:
+        raise UsageError(f"{pattern!r:.200} is not a regular expression: {error}.") from error
 
 
 def listed(given: str | Iterable[str]) -> tuple[str, ...]:

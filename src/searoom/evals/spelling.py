@@ -11,6 +11,7 @@ from decimal import Decimal
 from typing import Any
 
 from searoom import UsageError, User
+from searoom.core.checks import compiled
 from searoom.core.values import Args, Json, jsonable
 from searoom.files.mappings import fields, unique
 
@@ -76,12 +77,7 @@ def tags(value: Any) -> tuple[str, ...]:
 
 
 def patterns(value: Any) -> tuple[str, ...]:
-    for each in (found := texts(value)):
-        try:
-            re.compile(each)
-        except (re.error, RecursionError, OverflowError) as error:
-            raise UsageError(f"{each!r:.80} is not a regular expression: {error}.") from None
-    return found
+    return tuple(compiled(each).pattern for each in texts(value))
 
 
 def flag(value: Any) -> bool:

@@ -25,14 +25,16 @@ _KINDS: dict[str, type] = {
     "reads": list,
     "trusted": bool,
     "timeout": float,
+    "disabled": bool,
 }
 _WORDS = {str: "text", list: "a list", dict: "an object", bool: "true or false", float: "a number of seconds"}
 _ALIASES = {"serverUrl": "url", "httpUrl": "url"}
-_IGNORED = ("type", "transport", "disabled", "description", "autoApprove", "alwaysAllow")
+_IGNORED = ("type", "transport", "description", "autoApprove", "alwaysAllow")
 """Other clients' keys. What runs without approval is for the policy to say."""
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 """Like a comment, it matches even when it is never closed, so that no text is scanned twice."""
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^}:]+(?::(?!-)[^}]*)?)(?::-([^}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}:]+(?::(?!-)[^{}]*)?)(?::-([^{}]*))?\}")
+_BACKSLASHES = "In a Windows path, write each \\ as \\\\ or /."
 
 
 def read(path: Path) -> dict[str, Args]:
@@ -55,7 +57,8 @@ def read(path: Path) -> dict[str, Args]:
     try:
         document = json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
-        raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+        hint = f" {_BACKSLASHES}" * ("escape" in error.msg)
+        raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).{hint}") from None
     except (ValueError, RecursionError):
         raise UsageError(f"{path} has a value that is too long, or nested too deeply.") from None
     servers = document.get("mcpServers", document.get("servers")) if isinstance(document, dict) else None
@@ -88,6 +91,7 @@ def _server(place: str, entry: Any) -> Args:
         elif isinstance(value, list):
             value = [_filled(where, each) for each in value]
         settings[key] = _filled(where, value) if isinstance(value, str) else value
+    settings.pop("disabled", None)
     return settings
 
 
@@ -99,4 +103,6 @@ def _filled(place: str, value: Any) -> str:
 
     if isinstance(value, dict | list) or value is None:
         raise UsageError(f"{place} may hold only text.")
+    if re.match(r"[A-Za-z]:[\b\f\n\r\t]|[A-Za-z]:\\.*[\b\f\n\r\t]", str(value)):
+        raise UsageError(f"{place} has a control character. {_BACKSLASHES}")
     return _VARIABLE.sub(fill, value) if isinstance(value, str) else json.dumps(value)

@@ -70,8 +70,8 @@ def _read(path: Path) -> Skill:
     import yaml
 
     header = _parts(path)[0].replace("\N{NO-BREAK SPACE}", " ")
-    # People write `description: Use when: ...`, which YAML refuses and other agents accept.
-    header = re.sub(r"(?m)^(description:)[ \t]+([^\s\"'|>\[{].*: .*)$", r"\1 >-\n  \2", header)
+    # People write `description: Use when: ...`, which YAML refuses, and `#general`, where it stops.
+    header = re.sub(r"(?m)^(description:)[ \t]+([^\s\"'|>\[{].*(?:: | #\S).*)$", r"\1 >-\n  \2", header)
     try:
         fields = yaml.load(header, yaml.BaseLoader)
     except (yaml.YAMLError, RecursionError) as error:

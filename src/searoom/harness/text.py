@@ -68,10 +68,11 @@ class Text:
         """The text with `old` replaced, and in how many places. Any line end matches any other."""
         if not old or old == new:
             raise ToolError("`old` must be some text of the file, and differ from `new`.")
+        if Text(old).plain() not in self.plain():
+            raise ToolError(f'`old` is not in "{name}". Copy it exactly, spaces too.{self._closest(old)}')
         pattern = re.compile(f"(?:{_LINE_END.pattern})".join(map(re.escape, _LINE_END.split(old))))
         first = pattern.search(self.content)
-        if first is None:
-            raise ToolError(f'`old` is not in "{name}". Copy it exactly, spaces too.{self._closest(old)}')
+        assert first
         # From just past the start, so that an overlapping match also counts as a second one.
         second = pattern.search(self.content, first.start() + 1 + first[0].startswith("\r\n"))
         if second and not everywhere:

@@ -132,7 +132,7 @@ class Cron(Schedule):
             if self._expression.count(" ") != 4:
                 raise CronSimError("it must have five fields")
             next(self._after(0))
-        except (CronSimError, StopIteration) as error:
+        except (CronSimError, StopIteration, ValueError) as error:
             raise UsageError(
                 f'The cron expression "{self._expression:.80}" is not usable:'
                 f" {str(error) or 'it never comes'}."

@@ -64,6 +64,9 @@ def parse(source: str) -> Group:
             if _CLOSERS.get(stack.pop().opener) != token:
                 raise UsageError(f'the expression has a "{token}" that closes nothing.')
         elif not token.startswith("//"):
+            if "\xa0" in token:
+                # It looks like a space, so a denial that was pasted from a web page would never match.
+                raise UsageError(f"{token:.80} has a no-break space. Type a space, or write \\u00a0.")
             stack[-1].items.append(token)
         if len(stack) > MAX_DEPTH or operators > MAX_OPERATORS:
             raise UsageError(

@@ -27,6 +27,7 @@ from searoom.cli.running import converse, ready, run_once
 from searoom.cli.store import open_runtime, store_exists
 from searoom.cli.views import View
 from searoom.core.store import anothers_thread
+from searoom.files.text import decode
 
 app = typer.Typer()
 MAX_MEDIA = 20_000_000
@@ -74,12 +75,9 @@ def _media(path: Path) -> Media:
     if mime.startswith(("image/", "audio/")) or mime == "application/pdf":
         return Media.of(content, mime, path.name)
     try:
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-    except UnicodeError:
-        text = content.decode("cp1252", "replace")
-    if "\0" in text:
-        raise UsageError(f"{path} is not an image, a PDF or text. Save it as one of those.")
-    return Media.of(text.encode(), "text/plain", path.name)
+        return Media.of(decode(content).encode(), "text/plain", path.name)
+    except UsageError:
+        raise UsageError(f"{path} is not an image, a PDF or text. Save it as one of those.") from None
 
 
 @command(app)

@@ -27,6 +27,7 @@ from searoom.cli.output import DONE, FAILED, WAITING, table, warn
 from searoom.cli.store import open_runtime
 from searoom.cli.views import View, choose_view
 from searoom.core.values import as_text, shorten
+from searoom.files.text import decode, unfenced, within
 from searoom.objectives import Objectives, Progress
 
 app = typer.Typer(name="objectives", help="Goals that agents pursue across runs. Alone, it lists them.")
@@ -138,15 +139,15 @@ async def send(
 
 
 def _piped() -> str:
-    raw = sys.stdin.buffer.read(1_000_000)  # Far more than an event may hold.
-    return raw.decode("utf-16" if raw[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", "replace")
+    with within("Standard input"):
+        return decode(sys.stdin.buffer.read(1_000_000))  # Far more than an event may hold.
 
 
 def _parsed(data: str) -> Any:
     if not (text := data.strip()):
         return None
     try:
-        return json.loads(text) if text[0] in "{[" else text
+        return json.loads(bare) if (bare := unfenced(text).strip()).startswith(("{", "[")) else text
     except (ValueError, RecursionError) as error:
         raise UsageError(f'DATA is not JSON: {error}. Write it as \'{{"subject": "No sound"}}\'.') from None
 

@@ -38,7 +38,7 @@ async def check(
     if target.lower().endswith((".yaml", ".yml", ".json")):
         if file:
             raise UsageError("With --policy, name the agent to check it against, as file.py:name.")
-        called = re.findall(r"([A-Za-z_]\w*) *\(", as_text(read_yaml(target)).replace("\\n", " "), re.ASCII)
+        called = re.findall(r"\b([A-Za-z_]\w*) *\(", as_text(read_yaml(target)).replace("\\n", " "), re.ASCII)
         policy, tools = Policy.load(target, dict.fromkeys(set(called) - BUILT_IN, lambda *_: None)), None
         said = "is well formed. To check its tools, arguments and facts too, name the agent."
     else:
