@@ -221,6 +221,13 @@ async def test_a_models_statement_is_shown_with_the_sentence_that_it_cites(sqlit
         assert await runtime.replay(run.id) is None
 
 
+async def test_a_sentence_that_has_no_part_in_a_statement_is_not_cited(folder):
+    (folder / "a.md").write_text("# Office\n\nWe meet on Tuesdays.\n\n# Abroad\n\nAsk a month ahead.")
+    model = ScriptedModel([{"statements": [{"sources": [1, 2], "text": "We meet on Tuesdays."}]}])
+    output = await ask("Summarise a.md", model, docs=folder)
+    assert output.startswith("We meet on Tuesdays. [1]\n") and "Abroad" not in output
+
+
 def down(request):
     raise ModelError("No such model.")
 

@@ -76,6 +76,8 @@ async def write(context: Context, request: str, offered: Sequence[Quote], most: 
         cited = [offered[n - 1] for n in dict.fromkeys(statement.sources) if 0 < n <= len(offered)]
         text = " ".join(re.sub(r"\s*\[[\d, ]+\]", "", statement.text).split())
         real = cited and len(cited) == len(set(statement.sources))
+        # A sentence that has none of the statement's words is no source of it.
+        cited = [each for each in cited if set(terms(each.text)) & set(terms(text))] or cited
         if fault := unsupported(text, cited) if real else "it cites no sentence that was retrieved":
             written.faults.append(f"A statement was left out: {fault}.")
         elif all(text != point.text for point in written.points):
