@@ -155,3 +155,15 @@ def test_notifying_needs_a_secret(cli, command, monkeypatch):
     ended = cli(command, "shop.py", "--notify", "http://127.0.0.1/hook")
     assert (ended.status, "Set SEAROOM_WEBHOOK_SECRET" in ended.err) == (2, True)
     assert not Path(".searoom").exists()
+
+
+def test_a_demo_on_the_users_own_folder_does_not_ask_about_the_samples(cli, tmp_path):
+    (tmp_path / "mine").mkdir()
+    (tmp_path / "mine" / "boats.md").write_text("# Boats\n\nThe dinghy is red.")
+    assert "boats.md" in cli("demo", "knowledge", "--docs", "mine").out
+
+
+def test_a_scripted_demo_does_not_show_the_requests_of_earlier_runs(cli):
+    waiting = cli("demo", "support", "I want to talk to a person", "--json").json["pending"][0]["id"]
+    shown = cli("demo", "support")
+    assert shown.status == 0 and waiting not in shown.out

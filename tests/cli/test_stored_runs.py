@@ -172,3 +172,14 @@ def test_the_help_lists_every_command_under_a_topic_and_cuts_no_summary(cli):
     listed = cli("--help").out.partition("Start:")[2]
     assert [name for name in get_command(application()).commands if f"\n  {name} " not in listed] == []
     assert "..." not in listed
+
+
+def test_a_run_that_waits_says_which_writes_it_has_made(cli):
+    both = 'return [call("refund", order="1", amount=5), call("refund", order="2", amount=500)]'
+    source = Path("shop.py").read_text().replace('raise RuntimeError("the model is down")', both)
+    Path("shop.py").write_text(source)
+    ended = start(cli, "crash")
+    assert ended.status == 3
+    assert [line for line in ended.err.splitlines() if "Already" in line] == [
+        'Already done: refund(order="1", amount=5.0)'
+    ]

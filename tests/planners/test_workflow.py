@@ -72,7 +72,7 @@ async def test_a_denial_is_an_exception_that_the_workflow_can_handle(shop, play)
 
 async def test_an_unhandled_failure_ends_the_run_with_the_reason(shop, play):
     run = await play(Agent(ScriptedModel(["?"] * 3), planner=WorkflowPlanner(refunding), **shop.options))
-    assert "workflow:refunding stopped" in run.error and "3 attempts" in run.error
+    assert "workflow refunding stopped" in run.error and "3 attempts" in run.error
 
 
 async def test_a_model_cannot_skip_the_backbone(shop):

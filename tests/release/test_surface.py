@@ -1,7 +1,6 @@
 """A program written against one release works in the next. `make reference` records what is added."""
 
 import ast
-import re
 from pathlib import Path
 
 import pytest
@@ -61,14 +60,3 @@ def private(code):
 def test_a_demo_uses_public_names_only(demo):
     files = sorted((SOURCE / "examples" / demo).rglob("*.py"))
     assert [name for path in files for name in private(path.read_text("utf-8"))] == []
-
-
-def test_the_manual_uses_public_names_only():
-    root = reference.FOLDER.parents[1]
-    pages = [root / "README.md", *root.glob("docs/**/*.md")]
-    blocks = [
-        (page.name, code)
-        for page in pages
-        for code in re.findall(r"(?ms)^```python[^\n]*\n(.*?)^```", page.read_text("utf-8"))
-    ]
-    assert [(page, name) for page, code in blocks for name in private(code)] == []

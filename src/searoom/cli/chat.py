@@ -113,6 +113,8 @@ class Chat:
             self.question = next((each for each in run.pending if each.kind == "question"), self.question)
             if any(each.kind != "question" for each in run.pending):
                 self.view.note("That is waiting, and you can keep talking. /pending shows it again.")
+                if not self.asker and any(each.kind == "approval" for each in run.pending):
+                    self.view.note("From a pipe, only /approve or /reject decides it.")
 
     @contextmanager
     def _interruptible(self, run_id: str) -> Iterator[None]:

@@ -12,6 +12,7 @@ from searoom.cli import report, views
 from searoom.cli.loading import Origin, within
 from searoom.cli.store import open_runtime
 from searoom.cli.views import View, choose_view
+from searoom.core.values import shorten
 from searoom.runtime import RunOptions
 
 
@@ -28,7 +29,10 @@ async def run_once(
     if not message.strip():
         raise UsageError("The message is empty. Say what the agent should do.")
     async with open_runtime(store, [agent], create=True) as runtime:
+        repeated = view.live and (run_id := options.get("run_id")) and await runtime.journal.info(run_id)
         run = await runtime.start(agent, message, **options)
+        if repeated:
+            view.note(f"The run {run.id} exists. What it has done is shown again, and not done again.")
         return await conclude(runtime, run.id, views.follow(runtime, run.id, view), view, run.user, store)
 
 
@@ -78,6 +82,10 @@ def show(run: Run, view: View, store: str | None, *, requests: bool = True) -> N
     view.outcome(run)
     if view.json:
         return
+    if run.status != "done" and not view.live:  # No answer says what happened, and nobody watched.
+        for call in run.calls:
+            if call.attempts and call.ok:
+                view.note(f"Already done: {shorten(report.signature(call.tool, call.args), 200)}")
     for request in run.pending:
         if requests:
             view.request(request)

@@ -56,6 +56,8 @@ class Demo:
     """An example of what to ask it."""
     user: User | None = None
     """Who asks, unless the command line says."""
+    opening: str = ""
+    """What to ask of the user's own files, if `message` is about the sample's."""
 
     @property
     def module(self) -> ModuleType:
@@ -106,6 +108,7 @@ DEMOS = {
             "knowledge",
             "answers from a folder of documents, with citations and access control",
             "How many days of annual leave do I get, and can I carry them over?",
+            opening="List the documents",
         ),
         Demo(
             "contracts",

@@ -76,9 +76,10 @@ def _handover(agent: AgentSpec) -> Tool:
 class _Live:
     def __init__(self, planner: WorkflowPlanner, context: Context) -> None:
         self.name, self.flow = planner._name, Flow(context, planner._agents)
+        self.title = f"The {self.name.replace(':', ' ', 1)}"
         body = planner._function(self.flow)
         if not inspect.isawaitable(body):
-            raise UsageError(f"The {self.name} is not async. Define it with `async def`.")
+            raise UsageError(f"{self.title} is not async. Define it with `async def`.")
         self.steps: Steps = body.__await__()
         self.wants: list[Want] = []
         self.mark = ""
@@ -106,12 +107,12 @@ class _Live:
             except StopIteration as stop:
                 if isinstance(done := stop.value, Act | Ask | Escalate):
                     raise UsageError(
-                        f"The {self.name} returned {type(done).__name__}, but what it returns ends the run."
+                        f"{self.title} returned {type(done).__name__}, but what it returns ends the run."
                         " Await flow.call, flow.ask or flow.escalate instead."
                     ) from None
                 self.end = done if isinstance(done, Answer | NoPlan) else Answer(done, by=self.name)
             except ToolError as error:
-                self.end = NoPlan(f"The {self.name} stopped: {error}", by=self.name)
+                self.end = NoPlan(f"{self.title} stopped: {error}", by=self.name)
             finally:
                 self.flow._moving = False
             if self.end:
@@ -136,7 +137,7 @@ class _Live:
         calls = [want for want in self.wants if want.kind == "call"]
         if note["wants"] != self.mark:
             raise Diverged(
-                f"The {self.name} ran again and went another way at step {step.number}. It was to"
+                f"{self.title} ran again and went another way at step {step.number}. It was to"
                 f" {_recorded(step)}, and now it is to {_wanted(self.wants)}. Put its code back as it was,"
                 " and take times, random values and look-ups from the flow."
             )
@@ -163,7 +164,7 @@ class _Live:
         last = context.steps[-1] if context.steps else None
         if self.end:
             if last and isinstance(draft := last.decision, Answer) and draft.objection:
-                return NoPlan(f"The {self.name}'s output was sent back: {draft.objection}", by=self.name)
+                return NoPlan(f"{self.title}'s output was sent back: {draft.objection}", by=self.name)
             return replace(self.end, notes=self._notes(context, self.end.notes))
         note: Args = {"wants": self.mark}
         grounds: dict[str, Any] = {"by": self.name, "goal": self.flow.goal}

@@ -115,7 +115,7 @@ async def demo(
         )
     tour = message is None and not origin.options
     if message is None:
-        message = DEMOS[name].message
+        message = (not tour and DEMOS[name].opening) or DEMOS[name].message
         if not view.json:
             say(f"\n› {message}\n")
     ended = await run_once(agent, message, store, view, user=asker, thread=thread, labels=origin.labels)
@@ -134,12 +134,15 @@ async def _show(origin: Origin, asker: User, store: Store, view: View, *, explai
         return replace(origin, options=options).labels
 
     async with open_runtime(store, create=True) as runtime:
+        # An objective goes on from its earlier runs. Another demo's are other people's conversations.
+        pursues = hasattr(DEMOS[origin.agent].module, "objective")
+        earlier = {request.id for request in await runtime.pending() if not pursues}
         last, figures = await show(runtime, warn if view.json else say, labels, origin.model)
         if view.json:
             print_json(report.run_json(last) | {"report": figures})
         elif explain:
             say(f"\n{last.explain()}")
         for request in () if view.json else await runtime.pending():
-            if (await runtime.get(request.run_id)).agent == last.agent:
+            if request.id not in earlier and (await runtime.get(request.run_id)).agent == last.agent:
                 say(f"\n{request.text}\n{request.preview}\n{report.next_steps(request, store)}")
     return report.exit_status(last)
