@@ -5,7 +5,7 @@ import pytest
 from searoom import Runtime, SearoomError
 from searoom.examples.builds import objective, sample, show
 from searoom.examples.builds.junit import ranked
-from searoom.examples.builds.repository import git
+from searoom.examples.builds.repository import _skipped, git
 from searoom.harness import Bubblewrap
 from searoom.objectives import Objectives
 from searoom.testing import ScriptedModel, call
@@ -87,6 +87,12 @@ async def test_the_sample_ends_with_the_bug_reverted_and_the_flaky_test_quaranti
         ("test_shop.Shop.test_discount", "revert"),
         ("test_shop.Shop.test_tags", "quarantine"),
     }
+
+
+def test_a_quarantined_file_keeps_its_byte_order_mark_first():
+    found = _skipped("def test_a(): ...\r\n".encode("utf-8-sig"), ["test_a"])
+    wanted = 'import unittest\r\n@unittest.skip("Quarantined: it fails in CI.")\r\ndef test_a(): ...\r\n'
+    assert found == wanted.encode("utf-8-sig")
 
 
 async def test_a_models_patch_reaches_the_repository_only_after_review(repo):

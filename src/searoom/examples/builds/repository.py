@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import codecs
 import hashlib
 import os
 import re
@@ -163,6 +164,8 @@ def _skipped(source: bytes, names: list[str]) -> bytes:
     def start(node: Any) -> int:
         return int(min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))) - 1
 
+    mark = codecs.BOM_UTF8 * source.startswith(codecs.BOM_UTF8)  # Python takes it only at the very start.
+    source = source.removeprefix(mark)
     lines, end = source.splitlines(keepends=True), b"\r\n" if b"\r\n" in source else b"\n"
     indent = lines[node.lineno - 1][: node.col_offset]
     lines.insert(start(node), indent + b'@unittest.skip("Quarantined: it fails in CI.")' + end)
@@ -173,4 +176,4 @@ def _skipped(source: bytes, names: list[str]) -> bytes:
             if not isinstance(each, ast.Expr) and getattr(each, "module", "") != "__future__"
         )
         lines.insert(start(next(code)), b"import unittest" + end)
-    return b"".join(lines)
+    return mark + b"".join(lines)
