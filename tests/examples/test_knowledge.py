@@ -275,6 +275,8 @@ async def test_a_models_comparison_must_cite_both_sides():
     [
         ("Guests may borrow three kayaks for €1200.", ""),
         ("Guests may borrow four kayaks.", "figure"),
+        ("Guests may borrow fourteen kayaks.", "figure"),
+        ("Guests may borrow a fourth kayak.", "figure"),
         ("Guests may borrow 3 kayaks for €1.200.", "figure"),
         ("Guests may not borrow kayaks.", "denial"),
         ("Guests may borrow kayaks from Oru.", "name"),

@@ -30,9 +30,12 @@ SUPPORT = 0.7
 _NEGATIVE = re.compile(r"(?i)\b(?:no|not|never|none|nobody|nothing|neither|nor|cannot|without)\b|n['’]t\b")
 _FIGURE = re.compile(r"\d+(?:[.,:]\d+)*")
 _ADDRESS = re.compile(r"://|@|\w\.[a-z]{2}")
-_SPELT = "zero one two three four five six seven eight nine ten eleven twelve"
-_LARGE = "fifteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million half twice"
-_NUMBERS = {word: str(n) for n, word in enumerate(_SPELT.split())} | {word: word for word in _LARGE.split()}
+_COUNTS = """one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen
+seventeen eighteen nineteen twenty"""
+_PLACES = "first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth"
+_OTHERS = "zero thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half twice"
+_NUMBERS = {word: str(n) for each in (_COUNTS, _PLACES) for n, word in enumerate(each.split(), 1)}
+_NUMBERS |= {word: word for word in _OTHERS.split()}
 
 
 class Statement(BaseModel):
