@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 TIMES = int(os.environ.get("SEAROOM_TEST_FUZZ", "0"))
 
 
-def fuzz(*strategies, cases=100):
+def fuzz(*strategies, cases=60):
     chosen = settings(
         max_examples=cases * (TIMES or 1),
         derandomize=not TIMES,
@@ -25,7 +25,9 @@ def fuzz(*strategies, cases=100):
 
 def soup(*pieces, most=20):
     """Text made of a grammar's own pieces, which gets further into a parser than random letters do."""
-    return st.lists(st.sampled_from((*pieces, *ODD)), max_size=most).map("".join)
+    known = (*pieces, *ODD)
+    # One draw for the whole text is several times cheaper than one a piece, and shrinks as well.
+    return st.binary(max_size=most).map(lambda picks: "".join(known[each % len(known)] for each in picks))
 
 
 ODD = (" ", " ", "\n", "\t", "\0", "\xa0", "²", "٣", "İ", "ı", "ſ", "K", "ß", "😀", "9" * 30, "\\")

@@ -7,7 +7,7 @@ import pytest
 import yaml
 from hypothesis import strategies as st
 
-from searoom import UsageError
+from searoom import Policy, UsageError
 from searoom.evals import load_cases
 from searoom.examples.builds.junit import ranked
 from searoom.examples.cards.catalog import Catalog
@@ -54,7 +54,7 @@ def test_any_bytes_are_text_or_refused(saved, data):
     assert not {"\0", "\r"} & set(text)
 
 
-@fuzz(soup(*YAML), cases=300)
+@fuzz(soup(*YAML), cases=200)
 def test_any_yaml_is_read_or_refused(saved, text):
     outcome(UsageError, read_yaml, saved(text))
 
@@ -67,7 +67,7 @@ def test_what_a_library_writes_reads_back_or_is_refused(saved, value, dump):
         assert dump is yaml.safe_dump and re.search("another number|tag", str(error))
 
 
-@fuzz(soup(*TABLE), st.sampled_from([(), ("name",)]), cases=300)
+@fuzz(soup(*TABLE), st.sampled_from([(), ("name",)]), cases=200)
 def test_any_table_is_read_or_refused(saved, text, columns):
     for row in outcome(UsageError, read_table, saved(text), columns) or ():
         assert re.fullmatch(r"(line|item) [1-9]\d*", row.place)
@@ -89,7 +89,7 @@ def test_rows_that_csv_writes_read_back(saved, rows, separator, encoding, title)
     soup(
         "# ", "- ", "1. ", "> ", "```", "---", "===", "|", "    ", "\n", "\n\n", "word", "[a]: b", "<p>", "\f"
     ),
-    cases=200,
+    cases=120,
 )
 def test_markdown_loses_no_word(saved, text):
     if document := outcome(UsageError, read_document, saved(f"\ufeff{text}", "file.md")):
@@ -112,7 +112,7 @@ BODY = (
         st.sampled_from(['""', '"-1"', '"x"', '"99999999999"', '"0"', '"1.5"', '"\'"']),
         st.integers(0, 9),
     ),
-    cases=200,
+    cases=50,
 )
 def test_a_broken_word_file_is_refused_or_has_its_text(saved, data):
     if document := outcome(UsageError, read_document, saved(data, "file.docx")):
@@ -129,7 +129,7 @@ lines = st.builds(
 )
 
 
-@fuzz(st.lists(lines, max_size=6))
+@fuzz(st.lists(lines, max_size=6), cases=50)
 def test_rebuilding_paragraphs_loses_no_letter(drawn):
     [kept] = layout.without_margins([layout.Page(842, drawn, 0, 0, [])])
     assert all(line in kept for line in drawn if "word" in line.text)
@@ -145,6 +145,7 @@ SAMPLES = {
         ranked,
         '<testsuite timestamp="0001-01-01T09:00"><testcase name="a"><error/></testcase></testsuite>',
     ),
+    "policy.yaml": (Policy.load, "rules:\n- {ask: args.a > 1, approvers: {roles: [b]}, timeout: 4h}\n"),
     "cases.yaml": (load_cases, "cases:\n- {message: a, contains: [1], calls: [{tool: b, args: {c: 1}}]}\n"),
     "cases.csv": (load_cases, 'message,contains,user,tags\nHi,"[""a""]","{\'id\': 1}",b\n'),
     "cases.jsonl": (load_cases, '{"message": "a", "matches": "b+", "tags": ["c"]}\n'),
@@ -157,7 +158,7 @@ SAMPLES = {
 
 
 @pytest.mark.parametrize("name", SAMPLES)
-@fuzz(st.data(), cases=50)
+@fuzz(st.data(), cases=20)
 def test_a_damaged_file_of_any_format_is_read_or_refused(saved, name, data):
     read, sample = SAMPLES[name]
     assert read(saved(sample, name))

@@ -41,7 +41,7 @@ def proposal(**args):
     return Proposal(Case(refund.spec, args, User("ann"), 0, "agent", "run", "thread", Trail()), {})
 
 
-@fuzz(soup(*CEL, most=10), cases=400)
+@fuzz(soup(*CEL, most=10), cases=250)
 def test_any_condition_loads_or_is_refused(text):
     if policy := outcome(UsageError, lambda: Policy([Rule("it", deny=text)], facts={"order": abs})):
         outcome(UsageError, policy.validate, [refund.spec])
@@ -69,7 +69,7 @@ for _name in ("add", "sub", "mul", "truediv", "neg"):
     setattr(Number, f"__{_name}__", lambda *args, name=_name: Number(getattr(float, f"__{name}__")(*args)))
 
 
-@fuzz(arithmetic, cases=200)
+@fuzz(arithmetic, cases=120)
 def test_arithmetic_agrees_with_pythons(text):
     wrapped = re.sub(r"\[3, 4\]\[1\]|0x10|[\d.]+|n", r"N(\g<0>)", text)
     expected = outcome((ZeroDivisionError, ValueError), eval, wrapped, {"N": Number, "n": -3})

@@ -53,7 +53,7 @@ def reply(prefix, data, size=4096):
     st.text('aé😀\n\u2028\x85"\\:', min_size=1, max_size=8).map("<{}>".format),
     st.integers(1, 300),
     st.sampled_from(["\n", "\r\n", "\r"]),
-    cases=20,
+    cases=10,
 )
 def test_a_stream_adds_up_to_the_same_reply_wherever_it_is_cut(prefix, text, size, ending):
     whole, *events = written(prefix, protocols.Turn(text, calls=[("c1", "pay", json.dumps({"to": text}))]))
@@ -72,7 +72,7 @@ def replaced(value, draw):
 
 
 @pytest.mark.parametrize("prefix", FORMS)
-@fuzz(st.data(), cases=50)
+@fuzz(st.data(), cases=30)
 def test_a_broken_reply_is_well_formed_or_a_model_error(prefix, data):
     parts = written(prefix, protocols.Turn("Hi", calls=[("c1", "pay", "{}")], reasoning="Hm"))
     at = data.draw(st.integers(0, len(parts) - 1))

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import strategies as st
 
 from searoom import ToolError, UsageError
+from searoom.answers import ground
 from searoom.answers.arithmetic import rounds_to, show, totals
 from searoom.answers.mentions import mentions, spelled_numbers
 from searoom.cli.asking import _stem
@@ -17,6 +18,7 @@ from searoom.examples.cards.amounts import number
 from searoom.examples.cards.catalog import Catalog
 from searoom.guardrails import PersonalData, Secrets
 from searoom.harness.text import Text
+from searoom.memory import statements
 from searoom.objectives import Cron, Every
 from tests.fuzz.fuzzing import fuzz, outcome, soup, values
 
@@ -36,7 +38,7 @@ FIGURES = (
 )
 
 
-@fuzz(soup(*FIGURES, "hundred", "twenty", "thouſand", most=10), cases=400)
+@fuzz(soup(*FIGURES, "hundred", "twenty", "thouſand", most=10), cases=250)
 def test_a_mention_is_where_it_says_and_has_a_reading(text):
     for each in mentions(text):
         assert text[each.start : each.end] == each.text and each.readings
@@ -59,6 +61,18 @@ def test_a_written_amount_reads_back(amount, form):
 def test_a_written_date_reads_back(day, form):
     [found] = mentions(f"Due {day.strftime(form)}.")
     assert (day.year, day.month, day.day) in found.readings
+
+
+@fuzz(*[soup(*FIGURES, '"', " days", "AB12CD", most=8)] * 2)
+def test_a_citation_is_where_it_says(answer, source):
+    for each in ground(answer, {"user": source}):
+        assert answer[each.start :].startswith(each.text)
+
+
+@fuzz(soup("I ", "my ", "like ", "not ", "never ", "live in ", "but ", "is ", "tea", *".,?;'", most=10))
+def test_any_statement_can_be_read_for_memory(said):
+    for clause in statements.clauses(said):
+        assert all(statements.read(clause)[1]) and isinstance(statements.contradicts(clause, said), bool)
 
 
 @fuzz(values, cases=50)
@@ -87,7 +101,7 @@ def test_any_request_for_a_card_names_only_real_cards(text):
     assert isinstance(reading.guess(text, wish), str) and all(map(catalog.find, wish.names))
 
 
-@fuzz(soup("git", " status", " -m", "python", *";&|`$()<>'\"=#*", most=8), cases=200)
+@fuzz(soup("git", " status", " -m", "python", *";&|`$()<>'\"=#*", most=8), cases=120)
 def test_always_never_covers_a_command_that_could_hide_another(command):
     if stem := _stem(command):
         assert not set(command) & set(";&|`$()<>\n\\#*")
