@@ -16,6 +16,7 @@ from searoom.core.agent import AgentSpec, Output
 from searoom.core.authority import Authority
 from searoom.core.blocking import block
 from searoom.core.budget import Budget
+from searoom.core.checks import instance, several
 from searoom.core.context import Planner
 from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Event, Stopped
@@ -75,6 +76,8 @@ class Agent(AgentSpec[Output]):
         self._given: dict[str, Any] = {key: value for key, value in locals().items() if key in _SETTINGS}
         if not isinstance(name, str) or not name.strip() or not name.isprintable():
             raise UsageError(f"An agent's name must be printable text, not {name!r}.")
+        instance("instructions", instructions, str, "text (middleware can vary `request.system` by run)")
+        instance("version", version, str | None, "text")
         models = [
             resolve(each)
             for each in (model if isinstance(model, list | tuple) else [model])
@@ -85,9 +88,7 @@ class Agent(AgentSpec[Output]):
         _expect(planner, "plan", "planner", "an object with `async def plan(self, context)`")
         _expect(policy, "judge", "policy", 'a Policy, such as Policy.load("policy.yaml")')
         _expect(budget, "steps", "budget", "a Budget, such as Budget(steps=30)")
-        for each in middleware:
-            if not isinstance(each, Middleware):
-                raise UsageError(f"{each!r} is not middleware. Pass an instance of a `Middleware` subclass.")
+        middleware = several("middleware", middleware, Middleware, "instances of `Middleware` subclasses")
         defaults = [
             each for each in _defaults(models) if not any(isinstance(own, type(each)) for own in middleware)
         ]
@@ -137,7 +138,7 @@ class Agent(AgentSpec[Output]):
             on_request: Decides each request in line. It returns `True` or `False` to approve or reject as the
                 run's user, text to answer, a `Resolution`, or `None` to leave the run waiting.
         """
-        async with self._runtime(store) as runtime:
+        async with self._runtime(store, on_request) as runtime:
             run = await runtime.run(self, message, **options)
             while on_request and await _decide(runtime, run, on_request):
                 run = await runtime.resume(run.id, deps=options.get("deps"))
@@ -164,7 +165,7 @@ class Agent(AgentSpec[Output]):
         **options: Unpack[RunOptions],
     ) -> AsyncGenerator[Event | Delta, None]:
         """`run`, yielding events and text as they come. The last event has the `status` and `output`."""
-        async with self._runtime(store) as runtime:
+        async with self._runtime(store, on_request) as runtime:
             items = runtime.stream(self, message, **options)
             while True:
                 async with aclosing(items):
@@ -176,7 +177,8 @@ class Agent(AgentSpec[Output]):
                     return
                 items = runtime.stream(item.run, after=item.seq, resume=True, deps=options.get("deps"))
 
-    def _runtime(self, store: Store) -> Runtime:
+    def _runtime(self, store: Store, on_request: OnRequest | None) -> Runtime:
+        instance("on_request", on_request, Callable | None, "a function of the request")
         store = store or os.environ.get("SEAROOM_STORE")
         if self.policy and self.policy.windowed and store in (None, "", "memory://"):
             raise UsageError(

@@ -8,11 +8,12 @@ import os
 import time
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
-from typing import Any, Self, Unpack
+from typing import Any, Self, Unpack, get_args
 
 from searoom.core.agent import AgentSpec, Output
+from searoom.core.checks import at_least, functions, several
 from searoom.core.durations import Duration
-from searoom.core.errors import UsageError
+from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Cancelled, Event, Scored, Status, Steered, Stopped, stamp
 from searoom.core.model import Delta
 from searoom.core.people import LOCAL, Request, Resolution, User
@@ -28,6 +29,8 @@ from searoom.engine.undo import undoing_agent
 from searoom.journal import erase, loading, open_journal
 from searoom.run import Run, typed_output
 from searoom.tools.define import reachable
+
+STATUSES = get_args(Status)
 
 
 class Runtime:
@@ -49,12 +52,15 @@ class Runtime:
         notify: Callable[[Request], Any] | None = None,
     ) -> None:
         self._store = store or os.environ.get("SEAROOM_STORE") or "memory://"
+        if not isinstance(self._store, str | os.PathLike) and not hasattr(self._store, "claim"):
+            raise UsageError(f'store must be a URL such as "sqlite:///runs.db", not {store!r:.100}.')
+        functions("something to notify", "Webhook(url, secret)", notify)
         self._notify = notify
         self._opened: Host | None = None
         self._toolsets: list[Toolset] = []
         self._agents: dict[str, AgentSpec] = {}
-        for agent in agents:
-            if self._agents.get(expect.agent(agent).name, agent) is not agent:
+        for agent in several("agents", agents, AgentSpec, "agents"):
+            if self._agents.get(agent.name, agent) is not agent:
                 raise UsageError(f'Two agents are called "{agent.name}". Give each its own name=.')
             self._agents[agent.name] = agent
 
@@ -213,8 +219,8 @@ class Runtime:
     async def runs(
         self,
         *,
-        agent: str | None = None,
-        user: str | None = None,
+        agent: AgentSpec | str | None = None,
+        user: User | str | None = None,
         thread: str | None = None,
         status: Status | None = None,
         text: str | None = None,
@@ -227,9 +233,13 @@ class Runtime:
             text: Only those that have it in the start of their message.
             before: A run's id. Only those older than it, for the next page.
         """
+        if status not in (None, *STATUSES):
+            raise UsageError(f"There is no status {status!r:.50}.{suggest(str(status), STATUSES)}")
+        if limit is not None:
+            at_least("limit", limit, 0, whole=True)
         return await self.journal.runs(
-            agent=agent,
-            user=user,
+            agent=agent.name if isinstance(agent, AgentSpec) else agent,
+            user=user.id if isinstance(user, User) else user,
             thread=thread,
             parent="",
             status=status,
@@ -245,7 +255,7 @@ class Runtime:
 
     async def pending(self, *, by: User | None = None) -> list[Request]:
         """The open requests, the oldest first: all of them, or those that `by` may decide."""
-        found = []
+        by, found = by and expect.person(by), []
         for info in reversed(await self.journal.runs(pending=True)):
             if info.summary.deadline is not None and info.summary.deadline <= time.time():
                 await inbox.post(self._host, info.id, inbox.nothing)
@@ -354,7 +364,7 @@ class Runtime:
 
     async def forget(self, user: User | str) -> dict[str, int]:
         """Erase a user's runs, stored results, vault, memories and what was learned from them. Count each."""
-        return await erase.forget(self.journal, user)
+        return await erase.forget(self.journal, user if isinstance(user, str) else expect.person(user))
 
     async def prune(
         self, older_than: Duration, *, memories: bool = True, dry_run: bool = False

@@ -3,10 +3,25 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
 
 from searoom.core.errors import UsageError
+
+T = TypeVar("T")
+
+
+def instance(name: str, given: Any, kind: Any, wanted: str) -> None:
+    if not isinstance(given, kind):
+        raise UsageError(f"{name} must be {wanted}, not {given!r:.100}.")
+
+
+def several(name: str, given: Any, kind: type[T], wanted: str) -> tuple[T, ...]:
+    """A list of one kind of thing."""
+    items = tuple(given) if isinstance(given, Iterable) and not isinstance(given, str | Mapping) else None
+    if items is None or not all(isinstance(each, kind) for each in items):
+        raise UsageError(f"{name} must be a list of {wanted}, not {given!r:.100}.")
+    return items
 
 
 def at_least(name: str, given: Any, least: float, *, whole: bool = False, most: float | None = None) -> None:

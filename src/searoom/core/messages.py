@@ -8,6 +8,7 @@ from dataclasses import field
 from itertools import islice
 from typing import Any, Literal, overload
 
+from searoom.core.checks import instance
 from searoom.core.values import Args, Json, frozen, hot
 
 
@@ -31,6 +32,7 @@ class Media:
     @classmethod
     def of(cls, content: bytes, mime: str, name: str = "") -> Media:
         """From its bytes."""
+        instance("content", content, bytes | bytearray | memoryview, "bytes, as from Path(...).read_bytes()")
         return cls(mime, base64.b64encode(content).decode(), name)
 
 

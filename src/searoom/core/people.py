@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from searoom.core.checks import instance, several
 from searoom.core.errors import UsageError
 from searoom.core.values import Args, Json, frozen
 
@@ -24,8 +25,9 @@ class User:
     def __post_init__(self) -> None:
         if not isinstance(self.id, str) or not self.id.strip() or not self.id.isprintable():
             raise UsageError(f"A user's id must be printable text, such as User('ann'), not {self.id!r}.")
-        roles = (self.roles,) if isinstance(self.roles, str) else tuple(self.roles)
-        object.__setattr__(self, "roles", roles)
+        roles = (self.roles,) if isinstance(self.roles, str) else self.roles
+        object.__setattr__(self, "roles", several("roles", roles, str, "names"))
+        instance("attributes", self.attributes, Mapping, "a dict")
 
 
 LOCAL = User("local")

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
 from searoom.core.agent import AgentSpec
+from searoom.core.checks import instance, several
 from searoom.core.errors import UsageError, suggest
 from searoom.core.events import Started
 from searoom.core.messages import Media
@@ -58,6 +59,9 @@ async def create(
     user = expect.person(options.get("user") or LOCAL)
     run_id = expect.identifier("run_id", options.get("run_id")) or os.urandom(6).hex()
     thread = expect.identifier("thread", options.get("thread")) or run_id
+    labels, dry_run = options.get("labels") or {}, options.get("dry_run", False)
+    instance("labels", labels, Mapping, "a dict")
+    instance("dry_run", dry_run, bool, "True or False")
     started = Started(
         agent.name,
         await inbox.admitted(host, agent, user.id, message),
@@ -65,10 +69,10 @@ async def create(
         thread,
         nonce=os.urandom(8).hex(),
         version=agent.version,
-        media=tuple(options.get("media", ())),
+        media=several("media", options.get("media") or (), Media, "`Media.of(...)`"),
         screened=agent.screens,
-        labels=jsonable(options.get("labels") or {}),
-        dry_run=options.get("dry_run", False),
+        labels=jsonable(labels),
+        dry_run=dry_run,
     )
     while (claim := await host.create(run_id, started)) is None:
         if events := await host.journal.events(run_id):

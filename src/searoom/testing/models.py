@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from inspect import isawaitable
 from typing import Any
 
+from searoom.core.checks import instance, several
 from searoom.core.errors import ModelError
 from searoom.core.messages import Call
 from searoom.core.model import Delta, ModelReply, ModelRequest
@@ -27,6 +28,7 @@ class FunctionModel:
     window: int | None = None
 
     def __init__(self, function: Callable[[ModelRequest], Any], *, name: str = "function") -> None:
+        instance("function", function, Callable, "a function of the request")
         self.function, self.name = function, name
 
     def check(self, *, priced: bool = False) -> None:
@@ -53,7 +55,7 @@ class ScriptedModel(FunctionModel):
 
     def __init__(self, script: Sequence[Any], *, name: str = "scripted") -> None:
         super().__init__(self._item, name=name)
-        self.script = list(script)
+        self.script = list(several("script", script, object, "replies"))
 
     def _item(self, request: ModelRequest) -> Any:
         if request.turn >= len(self.script):

@@ -155,6 +155,8 @@ def from_json_schema(name: str, schema: Args) -> Binder:
 def output_type(kind: Any) -> OutputType:
     import pydantic
 
+    if isinstance(kind, dict):
+        raise UsageError("output takes a type, not a JSON Schema. Use a pydantic model or a dataclass.")
     try:
         adapter = pydantic.TypeAdapter(kind)
         schema = _untitled(adapter.json_schema())
