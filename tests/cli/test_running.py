@@ -41,6 +41,11 @@ def test_a_thread_goes_on_and_belongs_to_one_user(cli):
     assert cli("run", "shop.py", "count", "--thread", "t", "--user", "eve").status == 2
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+def test_a_piped_message_reads_the_same_however_it_was_saved(cli, encoding):
+    assert cli("run", "shop.py", "-", stdin="café\r\n".encode(encoding)).out == "You said: café\n"
+
+
 def test_attachments_reach_the_model(cli):
     Path("a.png").write_bytes(b"\x89PNG")
     Path("b.log").write_text("notes", "utf-16")

@@ -1,7 +1,8 @@
 import pytest
 
-from searoom import UsageError
+from searoom import Media, UsageError
 from searoom.files import read_document, read_table, read_text, read_yaml
+from searoom.models.media import as_document
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
@@ -9,6 +10,7 @@ from searoom.files import read_document, read_table, read_text, read_yaml
 def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding, ending):
     (path := tmp_path / "a.txt").write_bytes(f"Café €5{ending}Two{ending}".encode(encoding))
     assert read_text(path) == "Café €5\nTwo\n"
+    assert as_document(Media.of(path.read_bytes(), "text/plain")).endswith("]\nCafé €5\nTwo\n")
 
 
 @pytest.mark.parametrize("read", [read_text, read_yaml, read_table, read_document])

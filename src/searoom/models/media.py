@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import base64
-import codecs
+from contextlib import suppress
 
+from searoom.core.errors import UsageError
 from searoom.core.messages import Media
+from searoom.files.text import decode
 
 
 def data_url(media: Media) -> str:
@@ -15,8 +17,7 @@ def data_url(media: Media) -> str:
 def as_document(media: Media) -> str:
     """An error here would fail every later request of the thread, so the model is told instead."""
     label = f"{media.name} ({media.mime})".lstrip()
-    if not media.mime.startswith("text/") and not media.mime.endswith(("json", "xml", "yaml")):
-        return f"[The attachment {label} is of a kind that you cannot be shown.]"
-    content = base64.b64decode(media.data)
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return f"[The attachment {label}:]\n{content.decode('utf-16' if wide else 'utf-8-sig', 'replace')}"
+    if media.mime.startswith("text/") or media.mime.endswith(("json", "xml", "yaml")):
+        with suppress(UsageError):
+            return f"[The attachment {label}:]\n{decode(base64.b64decode(media.data))}"
+    return f"[The attachment {label} is of a kind that you cannot be shown.]"

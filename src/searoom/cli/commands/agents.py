@@ -27,7 +27,7 @@ from searoom.cli.running import converse, ready, run_once
 from searoom.cli.store import open_runtime, store_exists
 from searoom.cli.views import View
 from searoom.core.store import anothers_thread
-from searoom.files.text import decode
+from searoom.files.text import decode, within
 
 app = typer.Typer()
 MAX_MEDIA = 20_000_000
@@ -49,9 +49,12 @@ async def run(
 ) -> int:
     """Run an agent on one message."""
     origin, files = Origin(agent, model), [_media(path) for path in media or ()]
+    if message == "-":
+        with within("Standard input"):
+            message = decode(sys.stdin.buffer.read()).strip()
     ended = await run_once(
         ready(origin),
-        sys.stdin.read().removeprefix("\ufeff").strip() if message == "-" else message,
+        message,
         store,
         view,
         user=by,
