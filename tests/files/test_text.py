@@ -52,6 +52,8 @@ def test_yaml_that_only_looks_risky_is_read(tmp_path):
         "a: #why\n  - 1_500 #most\n  - b # why\n  - c  #why\n  - 'NO #1'\n  - [1,500, C#, no]\n"
     )
     assert read_yaml(path) == {"a": [1500, "b", "c", "NO #1", [1, 500, "C#", False]]}
+    path.write_text("window: 24h #rolling\ndeny: args.to != user.id #theirs\nreason: Not yours. #see wiki\n")
+    assert read_yaml(path) == {"window": "24h", "deny": "args.to != user.id", "reason": "Not yours."}
 
 
 @pytest.mark.parametrize(

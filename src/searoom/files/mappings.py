@@ -94,11 +94,19 @@ def _misreading(value: str, after: str, role: str) -> str:
         return f"read {value:.80} as another number. Put it in quotes"
     if value in ("NO", "ON") or (role == "key" and value.lower() in ("yes", "no", "on", "off")):
         return f"read {value} as true or false. Put it in quotes, or write true or false"
-    if re.match(r" #\w", after) and not _NUMBER.fullmatch(value):
+    if re.match(r" #\w", after) and _cut_short(value, after):
         return f'drop "{after.strip()}" as a comment. Put the text in quotes, or a space after the #'
     if role == "value" and value.lstrip("-$").isdigit() and re.match(r",\d+(\.\d+)? *[,}]", after):
         return f"end the number {value:.80} at its comma. Write it without one, as in 1500.5"
     return ""
+
+
+def _cut_short(value: str, after: str) -> bool:
+    """Whether " #word" is more of the text, as in `order #17` or `post in #general`, and not a comment."""
+    if _NUMBER.fullmatch(value):
+        return False
+    open_sentence = " " in value and value[-1].isalpha() and not re.search(r"[=<>&|(]", value)
+    return not value or open_sentence or bool(re.match(r" #[\w-]*\d", after))
 
 
 def _inspect(events: Iterable[Any], lines: list[str]) -> None:
