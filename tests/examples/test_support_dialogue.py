@@ -11,7 +11,7 @@ from searoom.examples.support import Database, Shop, build, show
 from searoom.examples.support.dialogue import HELP, RULES
 from searoom.examples.support.reading import order_ids
 from searoom.examples.support.records import SAMPLE
-from searoom.testing import ScriptedModel
+from searoom.testing import FunctionModel, ScriptedModel
 
 ANN = User("ann")
 
@@ -111,6 +111,11 @@ async def test_a_model_reads_what_patterns_cannot_and_is_not_asked_what_they_can
     run = await converse("Stop the lantern's order. marit@example.com", "mistake", model=model)
     assert run.pending[0].args["order_id"] == "#S1003" and run.usage.model_calls == 1
     assert (await converse("Show my orders, marit@example.com", model=model)).usage.model_calls == 0
+
+
+async def test_several_requests_go_to_the_model_and_are_not_read_as_one():
+    model = FunctionModel(lambda request: {"wants": "cancel"} if request.role == "reader" else "Who are you?")
+    assert (await converse("Cancel the boots and return the lantern", model=model)).output == "Who are you?"
 
 
 async def test_the_visit_goes_the_same_way_twice_and_replays(sqlite_url):

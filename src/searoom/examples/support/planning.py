@@ -79,7 +79,8 @@ class Desk:
             return Answer(TOO_LONG, by=by)
         found = reading.requests(text)
         request = "several" if len(found) > 1 else found[0] if found else "hello"
-        if context.has_model and _answers_the_model(context):
+        # The reader gives one label, which would drop all but one of several requests.
+        if context.has_model and (request == "several" or _answers_the_model(context)):
             request = "complex"
         elif context.has_model and not reading.is_plain(text):
             # The reader has no use for an email, and a small model takes one for a change of address.
