@@ -61,10 +61,12 @@ class Draft(BaseModel):
 
 
 @cache
-def _shape(skills: tuple[str, ...], most: int) -> type[Draft]:
-    """A draft whose schema lists this team's skills, and stops a model that would go on and on."""
+def _shape(skills: tuple[str, ...], items: int) -> type[Draft]:
+    """A draft whose schema has these skills and items, and stops a model that would go on and on."""
+    most = min(MAX_TASKS, 3 + 2 * items)
 
     class TeamTask(Drafted):
+        item: int = Field(ge=1, le=items)
         skill: Literal[skills]  # type: ignore[valid-type]
         after: list[int] = Field(max_length=most)
 
@@ -93,7 +95,7 @@ async def draft(flow: Flow, found: Requirement) -> Project:
     try:
         drafted = await flow.generate(
             DRAFT.format(skills=", ".join(found.team.skills), items="\n".join(lines)),
-            output=_shape(tuple(found.team.skills), min(MAX_TASKS, 3 + 2 * len(items))),
+            output=_shape(tuple(found.team.skills), len(items)),
             role="drafter",
             check=fault,
         )
@@ -111,8 +113,6 @@ def _merged(drafts: Sequence[Drafted], items: list[Item], found: Requirement) ->
     if len(set(numbers)) < len(drafts) or len({each.title.casefold() for each in drafts}) < len(drafts):
         raise ToolError("Give each task its own n and its own title.")
     for each in drafts:
-        if not 1 <= each.item <= len(items):
-            raise ToolError(f"Task {each.n} is part of item {each.item}, but the last item is {len(items)}.")
         if unknown := set(each.after) - set(numbers):
             raise ToolError(f"Task {each.n} is after {min(unknown)}, which is no task's n.")
 
