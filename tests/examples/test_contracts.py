@@ -178,7 +178,7 @@ async def test_a_comment_that_misquotes_its_clause_is_dropped(inbox, reply):
 
 async def test_a_quotation_of_a_word_or_two_is_shown_in_its_sentence(inbox):
     append(inbox / "cleaning.txt", HARM)
-    run = await agent(saying("its manuscripts")).run("Review cleaning")
+    run = await agent(saying("its manuscripts", quote='"its manuscripts,"')).run("Review cleaning")
     assert run.status == "waiting" and f"> “{HARM}”" in report()
 
 

@@ -113,9 +113,9 @@ def verified(comment: Comment, clauses: list[Clause]) -> Comment | None:
 
 
 def _find(quote: str, text: str) -> str:
-    """Whole words only. White space and the style of quotation marks and dashes may differ."""
+    """Whole words only. White space, the style of quotation marks and dashes, and a last stop may differ."""
     wanted = tidy(quote).translate(_PLAIN)
-    for words in (wanted, wanted.strip("\"' ")):
+    for words in (wanted, wanted.strip("\"' .,")):
         if words and (found := re.search(rf"(?<!\w){re.escape(words)}(?!\w)", text.translate(_PLAIN))):
             return text[found.start() : found.end()]
     return ""
