@@ -179,3 +179,18 @@ def test_a_whole_request_id_is_no_prefix_of_another(cli, ledger, tmp_path):
     cli("run", "many.py:agent", "Go", "--run-id", "r", "--thread", "t")
     cli("chat", "--thread", "t", stdin="/approve r:1\n/approve r:1\n")
     assert ledger() == ["refund 1 50"]
+
+
+def test_commands_show_decide_and_end_what_waits(cli, ledger):
+    lines = (
+        "refund 7 50\n/pending\n/reject too much\n/explain\nrefund 8 60\n/cancel\n/pending\n/cost\n/help\n"
+    )
+    ended = cli("chat", "shop.py", stdin=lines)
+    said = ended.out + ended.err
+    assert ended.out.count("Approval needed") == 3 and "rejected by local: too much" in ended.out
+    assert "Nothing is waiting" in said and "/undo" in said and ledger() == []
+    assert [run["status"] for run in cli("runs", "--json").json] == ["cancelled", "done"]
+
+
+def test_new_starts_another_conversation(cli):
+    assert cli("chat", "shop.py", stdin="hello\n/new\ncount\n").out.endswith("1 messages\n")

@@ -10,7 +10,7 @@ from searoom import Act, Agent, Answer
 from searoom.events import Delta
 from searoom.learning import Playbook
 from searoom.models import ModelReply
-from searoom.testing import FunctionModel, call
+from searoom.testing import FunctionModel, ScriptedModel, call
 from tests.console import scene
 from tests.console.scene import ANN, BOB, MARKUP, OLGA, shop
 
@@ -103,13 +103,13 @@ async def test_markup_from_users_models_and_tools_is_shown_as_text(site, expect)
 async def test_an_answer_streams_and_the_conversation_survives_a_reload(site, expect):
     release = asyncio.Event()
 
-    class Slow(FunctionModel):
+    class Slow(ScriptedModel):
         async def reply(self, request):
             request.on_delta(Delta("First words"))
             await release.wait()
             return ModelReply(f"Messages so far: {len(request.messages)}")
 
-    await site.serve(Agent(Slow(None)))
+    await site.serve(Agent(Slow([])))
     page = await site.open(ANN, "chat")
     await say(page, "Hello")
     await expect(page.locator(".typing")).to_have_text("First words")

@@ -52,6 +52,8 @@ def test_yaml_that_only_looks_risky_is_read(tmp_path):
         "a: #why\n  - 1_500 #most\n  - b # why\n  - c  #why\n  - 'NO #1'\n  - [1,500, C#, no]\n"
     )
     assert read_yaml(path) == {"a": [1500, "b", "c", "NO #1", [1, 500, "C#", False]]}
+    path.write_text("off: {NO: no}")
+    assert read_yaml(path) == {"off": {"NO": False}}
     path.write_text("window: 24h #rolling\ndeny: args.to != user.id #theirs\nreason: Not yours. #see wiki\n")
     assert read_yaml(path) == {"window": "24h", "deny": "args.to != user.id", "reason": "Not yours."}
 
@@ -64,7 +66,6 @@ def test_yaml_that_only_looks_risky_is_read(tmp_path):
         ("[" * 40 + "]" * 40, "30 levels"),
         *[(f"a: {id}", "another number") for id in ("0500", "0x1F", "12_34", "+15551234567")],
         ("a: {country: NO}", "NO as true or false"),
-        ("a: {on: 1}", "on as true or false"),
         ("é: 😀\nmessage: Où est #17?", 'line 2: YAML would drop "#17\\?"'),
         ("contains: #W17\nb: 1", 'drop "#W17"'),
         ("a: {max: 1,500}", "at its comma"),

@@ -17,9 +17,16 @@ from searoom.core.values import Args, Json, as_text, canonical, shorten
 
 WIDTH = 160
 _DONE = {
-    "allow": "allowed", "ask": "held", "deny": "denied",
-    "approve": "approved", "reject": "rejected", "answer": "answered", "reply": "replied",
-    "settle": "settled", "expire": "expired", "withdraw": "withdrawn",
+    "allow": "allowed",
+    "ask": "held",
+    "deny": "denied",
+    "approve": "approved",
+    "reject": "rejected",
+    "answer": "answered",
+    "reply": "replied",
+    "settle": "settled",
+    "expire": "expired",
+    "withdraw": "withdrawn",
 }
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]+")
 

@@ -7,6 +7,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -69,7 +70,7 @@ def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.ge
     # YAML that is copied from a web page has no-break spaces, which look like the spaces that it needs.
     text = _LAYOUT.sub(lambda found: found[0].replace("\xa0", " "), text)
     try:
-        loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+        loader = _loader()
         _inspect(yaml.parse(text, loader), re.split("[\n\x85\u2028\u2029]", text))
         return build(loader(text))
     except yaml.MarkedYAMLError as error:
@@ -79,6 +80,22 @@ def parse_yaml(text: str, build: Callable[[Any], Any] = lambda loader: loader.ge
         raise UsageError(f"line {line} is not valid YAML: {error.problem}.{advice}") from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise UsageError(f"this is not valid YAML: {str(error).splitlines()[0]}.") from None
+
+
+@cache
+def _loader() -> Any:
+    import yaml
+
+    base = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+    def flatten_mapping(self: Any, node: yaml.MappingNode) -> None:
+        """Keys such as `off` and `no` are words, and not false."""
+        base.flatten_mapping(self, node)
+        for key, _ in node.value:
+            if key.tag.endswith(":bool") and key.value.lower() not in ("true", "false"):
+                key.tag = "tag:yaml.org,2002:str"
+
+    return type("Loader", (base,), {"flatten_mapping": flatten_mapping})
 
 
 def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -92,7 +109,7 @@ def _misreading(value: str, after: str, role: str) -> str:
     """How YAML would change an unquoted key, value or item, given what follows it on its line."""
     if _NOT_A_NUMBER.fullmatch(value):
         return f"read {value:.80} as another number. Put it in quotes"
-    if value in ("NO", "ON") or (role == "key" and value.lower() in ("yes", "no", "on", "off")):
+    if value in ("NO", "ON") and role != "key":
         return f"read {value} as true or false. Put it in quotes, or write true or false"
     if re.match(r" #\w", after) and _cut_short(value, after):
         return f'drop "{after.strip()}" as a comment. Put the text in quotes, or a space after the #'

@@ -99,7 +99,9 @@ def json_values(text: str) -> Iterator[tuple[int, Any]]:
                 value, end = decoder.raw_decode(text, start)
             except json.JSONDecodeError as error:
                 where = f"line {error.lineno}, column {error.colno}"
-                comma = text[: error.pos].rstrip().endswith(",") and text.startswith(("]", "}"), error.pos)
+                # Python 3.13 points at the comma, and earlier versions at the bracket.
+                at = len(text[: error.pos].rstrip().removesuffix(","))
+                comma = re.match(r"\s*,\s*[\]}]", text[at : error.pos + 1000])
                 cause = "there is a comma after the last item" if comma else error.msg.removesuffix(" at")
                 raise UsageError(f"this is not valid JSON: {cause} ({where}).") from None
             except (ValueError, RecursionError):

@@ -117,7 +117,7 @@ def _person(row: Mapping[Any, Any], unread: dict[str, None]) -> Person:
     for key, value in row.items():
         text = "; ".join(map(str, value)) if isinstance(value, list) else "" if value is None else str(value)
         text = " ".join(text.replace("\n", "; ").split())
-        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", "off" if key is False else str(key))  # YAML reads `off` so.
+        words = re.findall("[A-Z]?[a-z]+|[A-Z]+", str(key))
         field = _FIELDS.get(" ".join(words).lower())
         if field is None:
             unread[f"{key!s:.40}"] = None

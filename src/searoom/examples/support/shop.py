@@ -52,7 +52,9 @@ class Shop:
     def _sql(self) -> sqlite3.Connection:
         if self._path:
             self._path.parent.mkdir(parents=True, exist_ok=True)
-        sql = sqlite3.connect(self._path or ":memory:", 30, isolation_level=None, check_same_thread=False)
+        sql = sqlite3.connect(
+            self._path or ":memory:", timeout=30, isolation_level=None, check_same_thread=False
+        )
         weakref.finalize(self, sql.close)
         sql.execute("CREATE TABLE IF NOT EXISTS rows (kind, id, json, PRIMARY KEY (kind, id))")
         sql.execute("CREATE TABLE IF NOT EXISTS receipts (key PRIMARY KEY, text)")
