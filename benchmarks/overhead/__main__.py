@@ -1,8 +1,10 @@
 """CPU and disk a step, for Searoom and for each peer that is installed."""
 
 import json
+import os
 import subprocess
 import sys
+import tempfile
 
 from benchmarks import harness
 from benchmarks.overhead.contestants import IMPORTS
@@ -12,8 +14,9 @@ FLAT = ("searoom", "agno")
 """The others take minutes at 1,000 steps, so they run that only with --long."""
 
 
-def python(*args):
-    done = subprocess.run([sys.executable, *map(str, args)], capture_output=True, text=True, check=False)
+def python(*args, env=None):
+    command = [sys.executable, *map(str, args)]
+    done = subprocess.run(command, capture_output=True, text=True, check=False, env=env)
     if done.returncode:
         print(
             f"left out, {' '.join(map(str, args))[:80]}: {done.stderr.strip().splitlines()[-1:]}",
@@ -24,9 +27,12 @@ def python(*args):
 
 
 def import_ms(statement):
+    """Timed with all bytecode cached, as after a pip install, however each package was installed here."""
     timed = f"import time; t = time.process_time(); {statement}; print((time.process_time() - t) * 1000)"
-    first = python("-c", timed)
-    return first and min(first, python("-c", timed))
+    with tempfile.TemporaryDirectory() as cache:
+        env = os.environ | {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+        compiled = python("-c", timed, env=env)
+        return compiled and min(python("-c", timed, env=env) for _ in range(3))
 
 
 def ratios(ours, peers):
