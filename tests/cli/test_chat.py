@@ -21,6 +21,17 @@ def test_from_a_pipe_each_line_is_a_message_and_a_failure_does_not_end_the_chat(
     assert "the model is down" in ended.err
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_piped_lines_read_the_same_however_they_were_saved(cli, encoding, end):
+    ended = cli("chat", "shop.py", stdin=f"hi{end}£5 café{end}".encode(encoding))
+    assert ended.out == "You said: hi\nYou said: £5 café\n"
+
+
+def test_a_piped_line_that_is_not_text_does_not_lose_the_rest(cli):
+    assert cli("chat", "shop.py", stdin=b"a\x81\nb\n").out == "You said: a\ufffd\nYou said: b\n"
+
+
 def test_the_line_after_a_question_answers_it(cli):
     assert cli("chat", "shop.py:asking", stdin="hi\nAnn\n").out == "Your name?\nHello, Ann\n"
 

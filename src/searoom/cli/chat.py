@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import codecs
 import os
 import signal
 import sys
@@ -21,6 +22,7 @@ from searoom.core.errors import suggest
 from searoom.core.offload import in_thread
 from searoom.core.store import anothers_thread
 from searoom.events import Resolved
+from searoom.files.text import decode
 
 if TYPE_CHECKING:
     from searoom.cli.asking import Asker
@@ -254,5 +256,13 @@ class Chat:
 
 
 async def piped_lines() -> AsyncIterator[str]:
-    while line := await in_thread(sys.stdin.readline):
-        yield line.removeprefix("\ufeff")
+    """Each line as soon as it comes, in any encoding that a file may have."""
+    while data := await in_thread(sys.stdin.buffer.readline):
+        if b"\0" in data[:4] or data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            data += await in_thread(sys.stdin.buffer.read)  # In UTF-16, a newline's byte need not end a line.
+        try:
+            text = decode(data)
+        except UsageError:
+            text = data.decode(errors="replace")  # One odd byte must not lose the rest.
+        for line in text.removesuffix("\n").split("\n"):
+            yield line
