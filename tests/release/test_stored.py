@@ -24,7 +24,7 @@ RELEASED = sorted(STORES.glob("*.db"))
 
 
 def rows(path, statement):
-    with closing(sqlite3.connect(f"{path.as_uri()}?immutable=1", uri=True)) as db:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable=1", uri=True)) as db:
         return db.execute(statement).fetchall()
 
 
@@ -64,6 +64,7 @@ async def rt(urls, shop):
 
 def test_todays_format_has_a_store_with_every_table_and_every_kind_of_event():
     path = STORES / f"format-{schema.latest()}.db"
+    assert path.exists(), "A new format needs a sample. Run: python -m tests.release.make_store"
     tables = rows(path, "SELECT name FROM sqlite_master WHERE type = 'table' AND sql NOT LIKE '%VIRTUAL%'")
     assert [name for (name,) in tables if not rows(path, f"SELECT 1 FROM {name} LIMIT 1")] == []
     assert {kind for (kind,) in rows(path, "SELECT kind FROM events")} == set(codec.EVENTS)
