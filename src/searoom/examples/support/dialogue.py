@@ -130,16 +130,19 @@ class Dialogue:
 
     async def move(self, me: Customer) -> str:
         def read(text: str) -> dict[str, str] | None:
-            if found := reading.ADDRESS.search(text):
-                parts = {name: part.strip() for name, part in found.groupdict("").items()}
+            if parts := reading.address(text):
                 return parts | {"country": parts["country"] or me.address.country}
             on_file = of_order and re.search(r"\bto my (default|home) address", text, re.I)
             return me.address.model_dump(include={*reading.ADDRESS.groupindex}) if on_file else None
 
-        of_order = (
-            reading.order_ids(self.text, me.orders)
-            or re.search(r"\b(order|ship|deliver)", self.text, re.I)
-            or not re.search(r"\b(address|moved)\b", self.text, re.I)
+        said = reading.ADDRESS.sub("", reading.spared(self.text)[0])
+        of_order = reading.order_ids(said, me.orders) or (
+            not re.search(r"(?<!to my )\bdefault address|\bfuture orders", said, re.I)
+            and (
+                re.search(r"\b(order|ship|deliver)", said, re.I)
+                or not re.search(r"\b(address|moved)\b", said, re.I)
+                or await self.products(said)
+            )
         )
         order = await self.order(me, "redirected", "pending") if of_order else None
         question = "What is the new address? Write it like this: 12 Quay Road, Unit 3, Astoria, OR 97103"
@@ -153,7 +156,7 @@ class Dialogue:
         others = {key: label for key, label in _methods(me).items() if key not in order.paid}
         if not others:
             raise Stop(f"Your account has no other payment method. {UNCHANGED}")
-        place = await self.choose("Which method should pay?", [*others.values()], self.text)
+        place = await self.choose("Which method should pay?", [*others.values()], reading.payment(self.text))
         return await self.write(
             "modify_pending_order_payment", order_id=order.order_id, payment_method_id=[*others][place]
         )
@@ -188,16 +191,26 @@ class Dialogue:
 
     async def orders(self, me: Customer) -> list[Order]:
         """Those that the customer named by id, or else their latest."""
-        ids = reading.order_ids(self.text, me.orders)[:LATEST] or me.orders[-LATEST:]
+        wanted, kept = (reading.order_ids(each, me.orders) for each in reading.spared(self.text))
+        ids = wanted[:LATEST] or [key for key in me.orders if key not in kept][-LATEST:]
         found = await self.flow.gather(*(self.flow.call("get_order_details", order_id=key) for key in ids))
         return [Order.model_validate(each) for each in found]
 
+    async def products(self, said: str) -> list[str]:
+        names = [*await self.flow.call("list_all_product_types")]
+        return [names[place] for place in reading.named(said, names)]
+
     async def order(self, me: Customer, verb: str, *statuses: str) -> Order:
-        orders = await self.orders(me)
-        if not reading.order_ids(self.text, me.orders):
+        orders, said = await self.orders(me), reading.spared(self.text)[0]
+        if not reading.order_ids(said, me.orders):
+            said = reading.ADDRESS.sub("", reading.EMAIL.sub("", said))
             owners = [order for order in orders for _ in order.items]
             names = [item.name for order in orders for item in order.items]
-            places = reading.named(reading.spared(self.text)[0], names)
+            places = reading.named(said, names)
+            if not places and (absent := await self.products(said)):
+                raise Stop(
+                    f"I see no {' or '.join(absent)} in your orders. Give me the order's id. {UNCHANGED}"
+                )
             orders = [*{owners[place].order_id: owners[place] for place in places}.values()] or orders
         fitting = [each for each in orders if each.status in statuses] or orders
         if len(fitting) != 1 and not any(each.status in statuses for each in fitting):
@@ -217,8 +230,9 @@ class Dialogue:
             if not places and re.search(r"\b(all|both|everything|whole|entire)\b", wanted, re.I):
                 # If it is not clear what stays, the customer is asked.
                 return [place for place in range(count) if place not in left] if left or not kept else []
-            # A name that two of the items have does not say which.
-            return places if len({names[place] for place in places}) == len(places) else []
+            # A name that two of the items have does not say which, and neither does half of a name.
+            clear = len({names[place] for place in places}) == len(places)
+            return places if clear and not reading.hinted(wanted, names, places) else []
 
         question = _menu(f"Which items do you want to {verb}? Name all of them.", [*map(str, order.items)])
         places = [0] if count == 1 else read(self.text)
@@ -231,7 +245,8 @@ class Dialogue:
         )
         others = [each for each in product.variants.values() if each.item_id != old.item_id]
         # With several items in one message, patterns cannot tell which option was said of which.
-        said = reading.words(re.split(r"\b(?:for|to) (?=.)", self.text)[-1]) if alone else set()
+        text = reading.spared(self.text)[0]
+        said = reading.words(re.split(r"\b(?:for|to) (?=.)", text)[-1]) if alone else set()
         wanted = {
             option: value
             for each in others
@@ -251,7 +266,7 @@ class Dialogue:
         """The one that the customer named, or else the one that paid. The preview shows which."""
         methods = _methods(me)
         kinds = [f"{each.source} {each.brand} {each.last_four}" for each in me.payment_methods.values()]
-        said = reading.best(self.text, (each.replace("_card", "") for each in kinds))
+        said = reading.best(reading.payment(self.text), (each.replace("_card", "") for each in kinds))
         ids = [[*methods][place] for place in said] or [*order.paid] or [*methods]
         if not ids:
             raise Stop(f"Your account has no payment method. {UNCHANGED}")
@@ -261,7 +276,7 @@ class Dialogue:
 
     async def choose(self, question: str, labels: Sequence[str], said: str = "", always: bool = False) -> int:
         def read(text: str) -> list[int]:
-            places = reading.numbers(text, len(labels)) or reading.best(text, labels)
+            places = reading.numbers(text, len(labels)) or reading.best(reading.spared(text)[0], labels)
             return places if len(places) == 1 else []
 
         if len(labels) == 1 and not always:

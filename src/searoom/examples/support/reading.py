@@ -10,22 +10,27 @@ MAX_READ = 2000
 EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 ORDER_ID = re.compile(r"#[\w-]*\d[\w-]*|\b[A-Za-z]{1,3}-?\d{4,}\b|(?<=order )\d{3,}\b")
 ADDRESS = re.compile(
-    r"(?P<address1>(?<![\w#])\d[\w-]{0,9} [^\W\d][^,\n]{1,60}), *(?:(?P<address2>[^,\n]{1,60}), *)??"
+    r"(?P<address1>(?i:\b(?:apt|apartment|flat|suite|unit)\.? #?\w{1,6},? )?"
+    r"(?<![\w#])\d[\w-]{0,9} (?!(?:to|from|for|and|is|with) )"
+    r"(?:\d/\d )?(?:[^\W\d]|\d{1,3}(?i:st|nd|rd|th)\b)[^,\n]{1,60}), *"
+    r"(?:(?P<address2>[^,\n]{1,60}), *)??"
     r"(?P<city>[^,\n\d]{2,40}), *(?P<state>[A-Za-z][A-Za-z ]{1,19}),? +(?P<zip>\d{5}(?:-\d{4})?)\b"
-    r"(?:, *(?P<country>[A-Z][A-Za-z]*(?: [A-Z][a-z]+)*))?"
+    r"(?:, *(?P<country>(?!Thank|Please|Cheers|I\b)[A-Z][A-Za-z]*(?: [A-Z][a-z]+)*))?"
 )
 _NAME = r"([^\W\d_][\w'’-]*) ((?:(?:de|van|von|da|di|la|der) )*[^\W\d_][\w'’-]*)"
 _CHANGE = r"\b(change|update|switch|modify|correct|fix|use|set)\b[^.?!]*"
 _WRITES = {
-    "cancel": r"\bcancel\b",
+    "cancel": r"\bcancel\b(?! (my|the) (account|newsletter|subscription|membership))",
     "return": r"\breturn\b|\bsend\b[^.?!]*\bback\b",
     "exchange": rf"\b(exchange|swap)\b|{_CHANGE}\b(items?|size|colou?r)\b",
-    "address": rf"{_CHANGE}\baddress\b|\bnew address\b|\bmoved\b|\b(ship|send|deliver)\b[^.?!]* to \d",
+    "address": rf"{_CHANGE}(?<!email )(?<!e-mail )\baddress\b|\bnew address\b|\bmoved\b"
+    r"|\b(ship|send|deliver)\b[^.?!]* to (\d|my \w+ address)",
     "payment": rf"{_CHANGE}\bpayment\b|\bpay\b[^.?!]*\b(with|by|using)\b",
 }
 _OTHERS = {
-    "person": r"\b(human|representative|manager|staff)\b|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
-    "yes": r"^\W*(yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
+    "person": r"(?<!my )\b(human|representative|manager|staff)\b"
+    r"|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
+    "yes": r"^\W*(y|yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
     "help": r"^help\W*$|\bwhat can you do\b",
     "thanks": r"^\W*((ok|okay|great|many|thanks?|you|a lot|so much|cheers|bye|goodbye)\b\W*)+$",
     "rules": r"\bpolicy\b",
@@ -36,16 +41,29 @@ _OTHERS = {
     "orders": r"\b(orders?|status|track\w*|shipped|arrived?|never (got|received))\b"
     rf"|\bwhere('s| is| are)? (my|it)\b|{ORDER_ID.pattern}",
 }
-_NEGATED = re.compile(
-    r"\b(don'?t|do not|not|never)( (want|need)( to| a)?)? (cancel|return|exchange|change|human)\b"
+_VERB = r"(?:cancel|return|exchange|swap|refund|change|update|switch|replace|send|ship|pay)"
+_REST = r"(?:(?! (?:but|just|only|so|and|instead|please|i) )[^.,;?!])*"
+_NOT = (
+    r"\b(?:(?:do|did|wo|would|should)n['’]?t|(?<!if )(?<!why )not|never|no need|no longer)"
+    r"(?: (?:ever|really|want|wish|need|like|mean|intend|going|trying|ask|asked|asking|you|for|to|an?)){0,5}"
+    rf" (?:{_VERB}|human)\b"
 )
+_NEGATED = re.compile(_NOT + _REST)
 # Each of these names a change, and asks for none.
-_PROGRESS = re.compile(r"\b(did you|have you|where('s| is) my|status of my) (cancel|return|exchange|refund)")
+_ABOUT = rf"(?=[^.,;?!]*\b(?:{_VERB}|moved|money back)\b)[^.,;?!]*"
+_PROGRESS = re.compile(
+    r"\b(did you|have you|where('s| is) my|status of my) (cancel|return|exchange|refund)"
+    rf"|\b(when (will|do|does|is)|why (did|was|is|has))\b{_ABOUT}|(^|[.,:?!])\W*(has|was|did)\b{_ABOUT}\?"
+)
 _RULES = re.compile(
     r"\b(returns?|refund|exchange|cancellation|your) (policy|rules)\b|\bcan i \w+ an (order|item)\b"
+    rf"|\b(what (happens|if)|how (long|much|many)|(will|would) i)\b{_ABOUT}"
 )
 _SPARED = re.compile(
-    r"(?i)(?:\b(?:except|apart from|other than|keep(?:ing)?|(?:but|and) not)|, not)\b([^.,;?!]*)"
+    # In "Don't return the jacket, swap it", the jacket is still what is meant.
+    rf"(?i)({_NOT}(?!.*\b{_VERB} (?:it|them)\b){_REST}"
+    r"|(?:\b(?:except|apart from|other than|keep(?:ing)?|(?:but|and|is|are) not|(?<=thing )but)|(?:^|, )not"
+    rf"|\bnot(?= (?:the|my|order) | #))\b{_REST}|\b\w+ (?:is|are) (?:fine|ok|okay)\b(?! but))"
 )
 _INVOLVED = re.compile(r"\b(if|unless|otherwise|except|but|also|then|cheap\w*|most|least|how|why|policy)\b")
 _SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "shirt", "giftcard": "gift"}
@@ -94,7 +112,26 @@ def spared(text: str) -> tuple[str, str]:
 
 
 def gives_up(text: str) -> bool:
+    if re.search(
+        rf"{_NOT}( it| that| anything| (the|my) order)?( any ?more| after all)?([.,;!]|$)", text, re.I
+    ):
+        return not {*requests(text)} & {*_WRITES, "person"}
     return bool(re.match(r"\W*(never ?mind|forget (it|that)|stop|leave it|no thanks|none)\b", text, re.I))
+
+
+def address(text: str) -> dict[str, str] | None:
+    """The parts of the first address that is not given as the old one."""
+    for found in ADDRESS.finditer(text):
+        if not re.search(
+            r"\b(from|not|not to|was|instead of|old \w+( is)?):? $", text[: found.start()], re.I
+        ):
+            return {name: part.strip() for name, part in found.groupdict("").items()}
+    return None
+
+
+def payment(text: str) -> str:
+    """The words that may name a way to pay. That something was a gift does not."""
+    return re.sub(r"(?i)store credit", "giftcard", re.sub(r"(?i)\bgift\b(?![ _-]card)", "", spared(text)[0]))
 
 
 def credentials(text: str, asked: bool = False) -> dict[str, str]:
@@ -115,6 +152,7 @@ def credentials(text: str, asked: bool = False) -> dict[str, str]:
 
 
 def reason(text: str) -> str | None:
+    text = re.sub(r"(?i)(n['’]t|\b(not|no|nothing))( an?| by| is)? (mistake|accident|wrong)", "", text)
     if re.search(r"mistake|accident|wrong|twice", text, re.I):
         return "ordered by mistake"
     unwanted = r"no longer|any ?more|(n['’]?t|not) (need|want)|changed my mind"
@@ -123,7 +161,7 @@ def reason(text: str) -> str | None:
 
 def search(text: str) -> tuple[str, float | None]:
     """What the customer is looking for, and the most that it may cost."""
-    text = EMAIL.sub("", text)
+    text = spared(EMAIL.sub("", text))[0]
     found = re.search(r"(?:under|below|up to|less than|at most) \$?(\d[\d,]{0,12}(?:\.\d+)?)", text, re.I)
     return (text.replace(found[0], ""), float(found[1].replace(",", ""))) if found else (text, None)
 
@@ -153,6 +191,12 @@ def named(text: str, names: Sequence[str]) -> list[int]:
         for place, score in enumerate(scores)
         if score and not any(other > score and heads[n] == heads[place] for n, other in enumerate(scores))
     ]
+
+
+def hinted(text: str, names: Sequence[str], places: Sequence[int]) -> bool:
+    """Whether the text has a word of a name that is not at `places`, as "vacuum" is of "Vacuum Cleaner"."""
+    said = words(text).difference(*(words(names[place]) for place in places))
+    return any(said & words(f"{name} {name.replace(' ', '')}") for name in names)
 
 
 def numbers(text: str, count: int) -> list[int]:
