@@ -328,7 +328,9 @@ async def test_a_file_keeps_its_columns_and_its_indents(tmp_path, name, text):
     assert tasks_of(run) == [("T1", 2, "design", []), ("T2", 1, "qa", ["T1"])]
 
 
-@pytest.mark.parametrize("question", ["T1 done?", "Is T1 done", "Who has T2?", "How is it going?"])
+@pytest.mark.parametrize(
+    "question", ["T1 done?", "T1 done?!", "Is T1 done", "Who has T2?", "How is it going?"]
+)
 async def test_a_question_gets_the_status_and_changes_nothing(office, question):
     await office.publish()
     assert "Done: 0 of 3" in (await office.say(question)).output

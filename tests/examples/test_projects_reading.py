@@ -46,7 +46,7 @@ def brief(text):
         "• Design the page (2 days)\n• Build the API (5 days, after 1)\n\nOut of scope:\n• Build an app",
         "| # | Task | Days | Skill | Depends on | Notes |\n|-|-|-|-|-|-|\n"
         "| 7 | Design the page | 2 | | - | qa |\n| 8 | Build the API | 5 | backend | 7 | |\n| Total | | 7 |",
-        "Task | Effort (hours) | After | Status\n\nBuy a domain | 1 | | Done\n\nDesign the page | 16 | |\n\n"
+        "Task | Effort (hours) | After | Status\n\nDesign the page | 16 | |\n\nBuy a domain | 1 | | Done\n\n"
         "Build the API | 40 | Design the page | Open",
         "Goals\n-----\n- Sell more\n## Tasks\n- Design the page (2 days)\n  - Must work on a phone\n"
         "- Server\n\t- Build the API (5 days, after the page)\n- Is XML needed?\n```\n- key: value\n```",
@@ -55,6 +55,79 @@ def brief(text):
 )
 def test_the_same_work_reads_the_same_however_it_is_written(text):
     assert brief(text) == [("Design the page", 2, "design", ""), ("Build the API", 5, "backend", "T1")]
+
+
+TABLE = "| ID | Task | Days | Depends on | Status |\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "tasks"),
+    [
+        (
+            "- [x] API (3d)\n- UI (2d)\n- Docs (1d)\n- Test (1d, after T2)",
+            ["T2 UI", "T3 Docs", "T4 Test < T2"],
+        ),
+        (
+            "- T3: UI (2d)\n- T2: Docs (1d, after T3)\n- Test (1d, after T2)",
+            ["T3 UI", "T2 Docs < T3", "T4 Test < T2"],
+        ),
+        (
+            f"{TABLE}| T10 | API | 3 |\n| T2 | UI | 2 | T10 |\n| T1 | Test | 1 | T2 |",
+            ["T10 API", "T2 UI < T10", "T1 Test < T2"],
+        ),
+        (f"{TABLE}| WEB-7 | API | 3 |\n| WEB-8 | UI | 2 | WEB-7 |", ["T1 API", "T2 UI < T1"]),
+        (
+            f"{TABLE}| A | API | 3 |\n| 1.2 | UI | 2 | A |\n| C | Test | 1 | 1.2 |",
+            ["T1 API", "T2 UI < T1", "T3 Test < T2"],
+        ),
+        (f"{TABLE}| 1 | API | 3 |\n| 2 | UI | 2 | | Cancelled |\n| 3 | Docs | 1 | | Closed |", ["T1 API"]),
+        (
+            "# A\n1. API (3d)\n2. UI (2d, after 1)\n# B\n1. Docs (1d)\n2. Test (1d, after 1)",
+            ["T1 API", "T2 UI < T1", "T3 Docs", "T4 Test < T3"],
+        ),
+        (f"{TABLE}| T1 | API | 3 | | Done |\n| T2 | UI | 2 | T1 |", ["T2 UI"]),
+        ("- [x] API (3d)\n  - endpoints\n  - owner: Ben\n- UI", ["T2 UI"]),
+        ("First gather input (2d). Next sort it (3d).", ["T1 Gather input", "T2 Sort it < T1"]),
+        ("- UI (2d)\n- Docs (1d), not before the UI", ["T1 UI", "T2 Docs < T1"]),
+        ("- UI (2d)\n- Docs (1d), not after the UI", ["T1 UI", "T2 Docs, not after the UI"]),
+        (
+            "- UI (1d) before 12 March\n- API (1d) after 12 March",
+            ["T1 UI before 12 March", "T2 API after 12 March"],
+        ),
+        (
+            "- First aid kit (1d)\n- Next steps page (1d)\n- Next.js upgrade (1d)\n- Plan review: legal (1d)",
+            ["T1 First aid kit", "T2 Next steps page", "T3 Next.js upgrade", "T4 Plan review: legal"],
+        ),
+        ("- API (3 days):\n  - endpoints\n  - auth\n- UI (2 days)", ["T1 API", "T2 UI"]),
+        ("# Out of scope\n## Mobile\n- App (9 days)\n# Tasks\n- API (3 days)", ["T1 API"]),
+        ("**Out of scope**\n- App (9 days)\n\n**Tasks**\n- API (3 days)", ["T1 API"]),
+        ("- API (3 days)\n- ~~UI (2 days)~~\nOut of scope: an app (9 days)", ["T1 API"]),
+        ("Build the API. We don't need a logo.", ["T1 Build the API"]),
+        ("T2 takes 5 days. T1 should be done tomorrow.", []),
+    ],
+)
+def test_tasks_and_their_order_are_those_that_the_writer_meant(text, tasks):
+    found = project(text).tasks
+    assert [" < ".join([f"{each.id} {each.title}", *each.after]) for each in found] == tasks
+
+
+def test_a_heading_that_gives_an_estimate_or_an_order_is_listed_as_not_read():
+    notes = project("## Build the API (3 days)\n- a form\nPhase 2 (after phase 1):\n- UI").assumptions
+    assert 'Read only as a heading: "## Build the API (3 days)"' in notes
+    assert 'Read only as a heading: "Phase 2 (after phase 1):"' in notes
+
+
+def test_a_date_under_an_item_is_that_items_and_working_days_skip_weekends():
+    found = project(
+        "- API (3 business days)\n  - Due: 4 March\n- UI (2 days)\n\nDeadline: in 10 working days"
+    )
+    assert [(each.days, each.due) for each in found.tasks] == [(3, date(2027, 3, 4)), (2, None)]
+    assert found.deadline == date(2027, 3, 12)
+
+
+def test_a_slash_between_spaces_separates_skills(tmp_path):
+    (path := tmp_path / "team.csv").write_text("name,skills\nBo,Design / UI/UX\n")
+    assert read_team(path).skills == ["design", "ui/ux"]
 
 
 def test_numbers_and_words_of_the_title_are_not_taken_for_estimates_or_order():

@@ -9,12 +9,13 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import count, islice
 
 from searoom import UsageError
 
 from .dates import DATE, DAY, WEEKDAYS, counted, read_date
 from .plans import MAX_DAYS, MAX_TASKS, Project, Task
-from .tables import listed
+from .tables import KEY, listed
 from .team import Team
 
 MAX_TEXT = 50_000
@@ -41,11 +42,13 @@ UNITS = {"h": 1 / 8, "d": 1, "w": 5, "m": 20}
 
 _AMOUNT = (
     rf"(?P<low>\d{{1,6}} ?(?:-|–|to) ?)?(?P<amount>\d{{1,6}}(?:[.,]\d\d?)?|(?:{'|'.join(NUMBERS)})\b)"
-    r" ?(?:working |person[- ])?(?P<unit>h|hrs?|hours?|d|days?|w|wks?|weeks?|months?)"
+    r" ?(?:(?P<working>working |business |work ?)|person[- ])?"
+    r"(?P<unit>h|hrs?|hours?|d|days?|w|wks?|weeks?|months?)"
 )
 _WHEN = rf"(?:{DATE}|today|tomorrow|{'|'.join(WEEKDAYS)})"
 _ESTIMATE = rf"(?:(?:it |this )?takes |in |est(?:imated?|\.)?:? |effort:? )?(?:about |around |~ ?)?{_AMOUNT}"
 _ORDER = r"(?P<order>after|once|depends on|blocked by|before):? (?P<others>.+)"
+_DUE = rf"(?:due by|due on|due date|due|by|deadline):? ({_WHEN})"
 _LIMIT = (
     r"(?:the |our |project )*(?:deadline|due date|due)(?: is| by| on|:)? (?P<end>.+)"
     r"|(?:(?:we|it|this|all|everything|the project|must|needs?|has|have|to|should|be|done|ready"
@@ -53,12 +56,15 @@ _LIMIT = (
     rf"|(?:we |work |the project )?start(?:s|ing| date)?(?:: (?P<start>.+)|(?: on| is)? (?P<on>{_WHEN}))"
 )
 _MARK = (
-    r"(?:[-*+•–▪]|\(?(?P<label>\d{1,3}(?:\.\d+)*|[a-z])[.)]|(?P<nested>\d+(?:\.\d+)+))"
-    r" (?:\[(?P<ticked>[ x])\] )?"
+    rf"(?:[-*+•–▪]|\(?(?P<label>\d{{1,3}}(?:\.\d+)*|[a-z]|{KEY})[.)]|(?P<nested>\d+(?:\.\d+)+)"
+    r"|(?P<own>T\d{1,3}):)"
+    r" (?:\[(?P<ticked>[ x])\] )?(?:(?P<key>T\d{1,3})[:.)] )?"
 )
+_STEP = r"(?! (?:aid|steps?|page|button|version|name|day|week|month|quarter|year)\b)"
+"""What tells "Next build it" from "Next steps page"."""
 _LEAD = (
-    r"(?:please|first|and|also|(?P<then>then|next|after that)|(?P<last>finally|lastly))\b,? *"
-    r"|plan\b[^:(]{0,60}: (?=\D)"
+    rf"(?:please|first{_STEP}|and|also|(?P<then>then|next{_STEP}|after that)|(?P<last>finally|lastly))"
+    r"(?:[,:] *| +|$)"
 )
 _FIELD = r"skills?:|owner:|assigned to "
 _DETAIL = rf"{_ESTIMATE}\b|{_ORDER}|{_FIELD}"
@@ -74,6 +80,9 @@ _CONTEXT = (
     r"|stakeholders|metrics|acceptance criteria|references)\W*"
 )
 """Under these headings, a list is about the work, and is not the work."""
+_OUT = r"\b(?:out of scope|not in scope|non-goals)\b"
+_NO_WORK = r"(?:n['’]t|\bnot|\bno|\bno longer) (?:need|want)|\bneeds? not?\b|\bT\d+\b"
+"""With no estimate, a sentence that has this turns work down, or is about a task that exists."""
 _SMALL = {"the", "a", "an", "of", "to", "for", "is", "are", "it", "done", "ready", "finished", "task", "and"}
 
 
@@ -102,6 +111,10 @@ class Requirement:
     unread: list[str] = field(default_factory=list)
     """Sentences that are no task by the rules."""
     notes: list[str] = field(default_factory=list)
+    count: int = 0
+    """The highest number given. A ticked item keeps its own, so that "after T3" means the same as before."""
+    ticked: set[str] = field(default_factory=set)
+    """Their ids and labels, in lower case. Nothing waits for them."""
 
     def project(self, tasks: list[Task], assumptions: list[str]) -> Project:
         start = [] if self.start else [f'Work starts today, {self.today}. Say "Start: DATE" for another day.']
@@ -139,59 +152,94 @@ def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
     for side in ("start", "end"):
         parts = [[each for each in part if not _limit(each[0], found, side)] for part in parts]
     for part in parts:
-        has_list = any(label is not None for _, label in part)
+        has_list = any(piece and label is not None for piece, label in part)
         for piece, label in part:
             _take(piece, label, has_list, found)
-    for item in found.items:
-        _link(item, found)
+    unlinked = [_link(item, found) for item in found.items]
+    for item, words in zip(found.items, unlinked, strict=True):
+        item.title += words
     return found
 
 
 def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> None:
     """Beside a list, a sentence is a task only if it has an estimate."""
-    item, notes = Item(f"T{len(found.items) + 1}", label or ""), list[str]()
-    _fill(item, piece, found, notes)
+    own = re.fullmatch(r"[Tt](\d{1,3})", label or "")
+    number = (
+        int(own[1]) if own and all(each.id != f"T{int(own[1])}" for each in found.items) else found.count + 1
+    )
+    if label is not None and not piece:
+        found.count = max(found.count, number)
+        found.ticked |= {f"t{number}", label.lower() or f"{number}"}
+        return
+    item, notes = Item(f"T{number}", own[1] if own else label or ""), list[str]()
+    opening = r"(?i)^(?:please,? )?plan\b[^:(]{0,60}: (?=\D)"
+    _fill(item, re.sub(opening, "", piece) if label is None else piece, found, notes)
     if found.items and re.match(_DETAIL, piece, re.I) and (not item.title or re.match(_FIELD, piece, re.I)):
         _fill(found.items[-1], piece, found, found.notes)  # "It takes 3 days." is about the task before.
         return
     wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
-    prose = not piece.endswith("?") and (item.days or (not has_list and (wanted or item.skill)))
-    if not re.search(r"\w", item.title) or not (label is not None or prose):
+    work = not has_list and (wanted or item.skill) and not re.search(_NO_WORK, item.title, re.I)
+    prose = not piece.endswith("?") and (item.days or work)
+    if re.fullmatch(r"\W*|[Tt]\d+", item.title) or not (label is not None or prose):
         found.unread.append(piece)
     elif len(found.items) == MAX_TASKS or len(piece) > MAX_ITEM:
         raise UsageError(f"A plan has up to {MAX_TASKS} tasks of {MAX_ITEM:,} characters. Plan it in parts.")
     else:
         found.items.append(item)
+        found.count = max(found.count, number)
         found.notes += notes
 
 
 def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
-    """List items with their numbers, and sentences with None."""
+    """List items with their numbers, and sentences with None. A ticked item has no text."""
     blocks, skipping, context, joins = list[tuple[str, str | None]](), False, False, False
+    depth = 0  # Of the heading "Out of scope", whose subheadings are out too.
+    closed = math.inf  # The indent of a ticked item with an estimate, whose remarks are no tasks either.
     above = list[tuple[int, int]]()  # The indent and the place of each item that the next may be under.
     text = re.sub(r"(?m)^(\w.{0,100})\n[=-]{3,}$", r"# \1", "\n".join(text.splitlines()))
     for raw in listed(_outside_code(text, notes), notes):
         line = " ".join(re.sub(r"\*\*|`", "", raw).split())
         mark = re.match(_MARK, line, re.I)
-        if line.startswith("#") or line.endswith(":"):
-            skipping = bool(re.search(r"out of scope|not in scope|non-goals", line, re.I))
-            context, above = bool(re.fullmatch(_CONTEXT, line, re.I)), []
-        elif (skipping and line) or (mark and (mark["ticked"] or " ") != " "):
-            notes.append(f'Left out, as {"out of scope" if skipping else "ticked"}: "{line:.100}"')
+        bold = skipping and re.fullmatch(r"\*\*[^*\d]+\*\*", raw.strip())
+        heading = line.startswith("#") or (line.endswith(":") and not (mark and _sized(line)))
+        if heading := heading or bool(bold or re.fullmatch(rf"\W*{_OUT}\W*", line, re.I)):
+            level = len(line) - len(line.lstrip("#"))
+            if not 0 < depth < level:
+                skipping = bool(re.search(_OUT, line, re.I))
+                depth = level if re.match(rf"[\W\d]*{_OUT}", line, re.I) else 0
+            context, above, closed = bool(re.fullmatch(_CONTEXT, line, re.I)), [], math.inf
+            if mark or _sized(line) or re.search(rf"\b(?:{_ORDER}|{DATE})", line[:MAX_ITEM], re.I):
+                notes.append(f'Read only as a heading: "{line:.100}"')
+        elif (skipping and line) or re.match(rf"\W*{_OUT}:", line, re.I):
+            notes.append(f'Left out, as out of scope: "{line:.100}"')
         elif mark:
-            said, indent = line[mark.end() :], len(wide := raw.expandtabs()) - len(wide.lstrip())
+            said, indent = line[mark.end() :].rstrip(":"), len(wide := raw.expandtabs()) - len(wide.lstrip())
             above = [each for each in above if each[0] < indent]
             parent = blocks[above[-1][1]][0] if above else ""
+            closed = closed if indent > closed else math.inf
+            label = mark["key"] or mark["own"] or mark["label"] or mark["nested"] or ""
+            if (mark["ticked"] or " ") != " " or re.match(r"~~[^~]+~~(?: ?\(|$)", said):
+                notes.append(f'Left out, as {"struck out" if "~~" in said else "ticked"}: "{line:.100}"')
+                blocks += [("", label)] * (not _sized(parent) and indent <= closed)
+                joins, closed = False, min(closed, indent) if _sized(said) else closed
+                continue
+            if indent > closed and not _sized(said):
+                notes.append(f'Left out, with the item above it: "{line:.100}"')
+                joins = False
+                continue
+            if _sized(parent) and re.fullmatch(_DUE, said, re.I):
+                blocks[above[-1][1]] = (f"{parent}, {said}", blocks[above[-1][1]][1])  # Not the project's.
+                continue
             if parent and _sized(said) and not _sized(parent) and not re.match(_DETAIL, said, re.I):
                 blocks[above[-1][1]] = (parent, None)  # It only names a group of tasks.
             remark = not _sized(said) and (context or _sized(parent) or said.endswith("?"))
             above.append((indent, len(blocks)))
-            blocks.append((said, None if remark else mark["label"] or mark["nested"] or ""))
+            blocks.append((said, None if remark else label))
         elif joins and line and (raw[0].isspace() or line[0].islower()) and not _whole(blocks[-1][0], line):
             blocks[-1] = (f"{blocks[-1][0]} {line}", blocks[-1][1])
         elif re.search(r"\w", line):
             blocks.append((line, None))
-        joins = bool(line and blocks) and not line.startswith("#") and not line.endswith(":")
+        joins = bool(line and blocks) and not heading
     for block, label in blocks:
         sentences = re.split(_SENTENCES, block) if label is None else [block]
         yield from ((each.strip(" .;!"), label) for each in sentences)
@@ -224,7 +272,9 @@ def _limit(piece: str, found: Requirement, side: str) -> bool:
     since = found.start or found.today
     if span := re.fullmatch(rf"(?:(?:with)?in )?{_AMOUNT}", when, re.I):
         days = _amount(span) * {"h": 1 / 24, "d": 1, "w": 7, "m": 30}[span["unit"][0].lower()]
-        day = since + DAY * (math.ceil(min(days, 9999)) - (side == "end"))
+        ahead = (since + DAY * n for n in count())
+        counts = (each for each in ahead if each.weekday() < 5 or not span["working"] or "w" in span["unit"])
+        day = next(islice(counts, max(math.ceil(min(days, 9999)) - (side == "end"), 0), None))
     elif said["end"] and not re.search(rf":|\d|{_WHEN}", piece, re.I):
         return False  # "Due diligence on the vendor"
     else:
@@ -247,9 +297,12 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
         item.order += [("after", "previous")] * bool(lead["then"]) + [("after", "above")] * bool(lead["last"])
         piece = piece[lead.end() :]
     opens = rf"(?:after|once|before|depends on|takes) |(?<!due )by {_WHEN}|@\w|in {_AMOUNT}\b"
-    inline = rf"(?<=\w)(?<!^it)(?<!^this) (?={opens})"
+    inline = rf"(?<=\w)(?<!^it)(?<!^this)(?<!\bnot) (?={opens})"
     cut = rf"[()\[\]|;]|,(?! \d{{4}}\b)(?: |(?!\d))|\. (?=\D)| [-–—] |{inline}"
     piece = re.sub(r"\b(?:(?:est|estimated?|effort):|(?:which|that) takes) ", "takes ", piece, flags=re.I)
+    piece = re.sub(
+        r"(?i)\b(?:(?:must|should|do) not|can ?not|not) (?:start |begin )?before ", "after ", piece
+    )
     piece = re.sub(rf": (?=(?:about |~)?{_AMOUNT}\b)", ", ", piece, flags=re.I)
     piece = re.sub(
         _BARE, lambda bare: bare[0] if re.fullmatch(_JOINING, bare[1], re.I) else f"{bare[1]}, ", piece
@@ -284,7 +337,7 @@ def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, na
             notes.append(f'{item.id}: "{clause}" counts as {counted(item.days)}.')
     elif said := re.fullmatch(_ORDER, clause, re.I):
         item.order.append((said["order"].lower(), said["others"]))
-    elif said := re.fullmatch(rf"(?:due by|due on|due|by|deadline):? ({_WHEN})", clause, re.I):
+    elif said := re.fullmatch(_DUE, clause, re.I):
         item.due = read_date(said[1], found.start or found.today)
         notes += [f'{item.id}: "{clause}" is read as {item.due}.'] * (not re.search(r"\d{4}", clause))
     elif not named:
@@ -321,14 +374,19 @@ def _guess(title: str, skills: list[str]) -> tuple[str | None, str]:
     return None, ""
 
 
-def _link(item: Item, found: Requirement) -> None:
-    at = found.items.index(item)
+def _link(item: Item, found: Requirement) -> str:
+    """Sets the order, and returns the words that set none, which belong to the title."""
+    at, unlinked = found.items.index(item), ""
     others = [each for each in found.items if each is not item]
     for order, phrase in item.order:
         exact = [each for each in others if stems(each.title) == stems(phrase)]
         for part in [phrase] if exact else filter(None, re.split(r"(?:^| )and |[,&+] ?", phrase, flags=re.I)):
             part = part.strip()
-            if part.lower() in ("previous", "that", "above", "the above"):
+            if keyed := [
+                each for each in others if part[:1].isalpha() and each.label.lower() == part.lower()
+            ]:
+                meant = keyed
+            elif part.lower() in ("previous", "that", "above", "the above"):
                 meant = found.items[:at] if "above" in part.lower() else found.items[:at][-1:]
             elif both := re.fullmatch(r"(?:(both)|them|they|these|those)(?: are \w+)?", part, re.I):
                 meant = found.items[:at][-2 if both[1] else 0 :]
@@ -337,17 +395,22 @@ def _link(item: Item, found: Requirement) -> None:
             elif number := re.fullmatch(r"(?:(t)|#|task |item |step )?(\d+(?:\.\d+)*)", part, re.I):
                 numbered = not number[1] and any(each.label for each in found.items)
                 meant = [each for each in others if (each.label if numbered else each.id[1:]) == number[2]]
+                if len(meant) > 1 and item.label.isdigit() and number[2].isdigit():
+                    # Several lists count from 1, and the item's own is meant.
+                    own = f"T{int(item.id[1:]) + int(number[2]) - int(item.label)}"
+                    meant = [each for each in meant if each.id == own] or meant
             else:
                 meant = exact or _closest(part, others, found.items[:at] if order != "before" else others)
                 if meant and not exact:
                     found.notes.append(
                         f'{item.id}: "{part}" is read as {", ".join(each.id for each in meant)}.'
                     )
-            if not meant and part != "previous":
+            if not meant and part != "previous" and part.lower() not in found.ticked:
                 found.notes.append(f'{item.id}: "{order} {part}" names no other task, so it sets no order.')
-                item.title += f" {order} {part}"
+                unlinked += f" {order} {part}"
             for first, second in ((item, each) if order == "before" else (each, item) for each in meant):
                 second.after += [first.id] * (first.id not in second.after)
+    return unlinked
 
 
 def _closest(phrase: str, others: list[Item], likely: list[Item]) -> list[Item]:

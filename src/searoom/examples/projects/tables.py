@@ -22,6 +22,9 @@ COLUMNS = {
     "status|done": "status",
 }
 """Headings, and what each column is. Most are the word that opens its clause."""
+KEY = r"[A-Za-z]{1,10}-\d{1,6}|T\d{1,3}"
+"""A task's own id, such as WEB-12 or T3."""
+_OVER = r"done|finished|completed?|closed|resolved|cancell?ed|dropped|won'?t (do|fix)|yes|x"
 
 
 def listed(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
@@ -62,8 +65,8 @@ def _item(header: list[str], cells: list[str]) -> str:
     number, title, status = (row.pop(each, "") for each in ("id", "task", "status"))
     if not title:
         raise UsageError(f'The row "{" | ".join(cells):.100}" names no task. Fill it in, or take it out.')
-    mark = f"{number}." if re.fullmatch(r"\d{1,3}|[A-Za-z]", number := number.lstrip("T#")) else "-"
-    tick = " [x]" * (status.lower() in ("done", "finished", "complete", "completed", "yes", "x"))
+    known = re.fullmatch(rf"#?(\d{{1,3}}(?:\.\d+)*|[A-Za-z]|{KEY})", number)
+    mark, tick = f"{known[1]}." if known else "-", " [x]" * bool(re.fullmatch(_OVER, status.lower()))
     return "; ".join(
         [f"{mark}{tick} {title}", *(f"{word} {cell}" for word, cell in row.items() if word), *beyond]
     )

@@ -138,7 +138,7 @@ def _person(row: Mapping[Any, Any], unread: dict[str, None]) -> Person:
 
 
 def _parts(text: str) -> list[str]:
-    return [part.strip() for part in re.split(r"[,;|]", text.lower()) if part.strip()]
+    return [part.strip() for part in re.split(r"[,;|]| / ", text.lower()) if part.strip()]
 
 
 def _days(text: str) -> list[int]:

@@ -46,7 +46,7 @@ def _command(message: str) -> tuple[str, dict[str, str]]:
             name != "done" or re.search("done|finish|compl", text, re.I)
         ):
             # "T1 done?" asks. It must not mark anything.
-            asks = message.rstrip().endswith("?") and name in ("done", "reassign", "publish")
+            asks = "?" in message and name in ("done", "reassign", "publish")
             return "status" if asks else name, found.groupdict()
     return "", {}
 
