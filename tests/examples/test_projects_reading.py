@@ -197,6 +197,56 @@ def test_what_cannot_be_read_safely_is_refused(text, words):
 
 
 @pytest.mark.parametrize(
+    ("last", "after"),
+    [
+        ("4. Launch, after 1-3", "T1 T2 T3"),
+        ("4. Launch (after T2 to T3)", "T2 T3"),
+        ("4. Launch, requires 1 and 2", "T1 T2"),
+        ("4. Launch (needs T3)", "T3"),
+        ("4. Launch\n\nThe launch must come after the logo.", "T1"),
+        ("4. Launch\n\nThe guide has to be done before the launch.", "T3"),
+    ],
+)
+def test_an_order_is_read_however_it_is_put(last, after):
+    tasks = brief(f"1. Logo\n2. Page\n3. Guide\n{last}")
+    assert (len(tasks), tasks[3][0], tasks[3][3]) == (4, "Launch", after)
+
+
+def test_a_sentence_that_only_orders_tasks_is_no_task():
+    tasks = brief("Build the page. Design the logo. The page must come after the logo.")
+    assert [(title, after) for title, _, _, after in tasks] == [
+        ("Build the page", "T2"),
+        ("Design the logo", ""),
+    ]
+    assert brief("- Rack it, needs 2 servers")[0][0] == "Rack it, needs 2 servers"
+
+
+def test_weeks_and_days_add_up():
+    assert [each[:2] for each in brief("- Page (1 week 2 days)\n- API, 2w and 1d")] == [
+        ("Page", 7),
+        ("API", 11),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("- Ship the page by next Friday", 'T1: "by next Friday" is no exact date'),
+        ("- Ship the page, due end of March", 'T1: "due end of March" is no exact date'),
+        ("- Logo\n- Page, after 1-99", 'T2: "after 1-99" names no other task'),
+        ("- Delete accounts in 30 days", 'T1: "in 30 days" is read as its estimate.'),
+    ],
+)
+def test_words_that_could_be_misread_are_named(text, note):
+    assert any(each.startswith(note) for each in project(text).assumptions)
+
+
+def test_a_task_for_two_people_is_refused():
+    with pytest.raises(UsageError, match="T1 names Asha and Ben. Write a task for each person"):
+        project("- Build the page @Asha @Ben")
+
+
+@pytest.mark.parametrize(
     ("name", "content"),
     [
         (

@@ -16,7 +16,7 @@ from searoom import ToolError
 from searoom.planners import Flow
 
 from .plans import MAX_TASKS, Plan, Project, Task, cycle
-from .reading import Item, Requirement
+from .requirement import Item, Requirement
 
 LONGEST = 20
 """The most days that a model may give a task."""

@@ -1,5 +1,5 @@
 """Reads a requirement by rules: each list item or sentence is cut into clauses, and those that it knows
-give the estimate, skill, person, order and dates. The others are the title. Every guess is written down.
+give the estimate, skill, person, order and dates. The others are the title.
 """
 
 from __future__ import annotations
@@ -7,30 +7,20 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from datetime import date
 from itertools import count, islice
 
 from searoom import UsageError
 
 from .dates import DATE, DAY, WEEKDAYS, counted, read_date
-from .plans import MAX_DAYS, MAX_TASKS, Project, Task
+from .ordering import hand_over, link
+from .plans import MAX_DAYS, MAX_TASKS
+from .requirement import Item, Requirement
 from .tables import KEY, listed
 from .team import Team
 
 MAX_TEXT = 50_000
 MAX_ITEM = 1_000
-USUAL = 2
-"""Days, for a task with no estimate."""
-HINTS = {
-    "design": "mockup wireframe sketch prototype layout logo",
-    "qa testing test": "test verify",
-    "docs writing documentation": "document guide manual announcement",
-    "ops devops": "deploy release launch monitor hosting",
-    "backend": "api endpoint database server service schema migrate integrate",
-    "frontend": "page screen form ui button dashboard",
-}
-"""Skills that a team may have, and words that suggest them."""
 VERBS = (
     "add|automate|build|configure|create|deploy|design|develop|document|draft|fix|implement|install|integrate"
     "|launch|make|migrate|move|order|paint|plan|prepare|publish|redesign|refactor|release|remove|replace|research"
@@ -49,6 +39,9 @@ _WHEN = rf"(?:{DATE}|today|tomorrow|{'|'.join(WEEKDAYS)})"
 _ESTIMATE = rf"(?:(?:it |this )?takes |in |est(?:imated?|\.)?:? |effort:? )?(?:about |around |~ ?)?{_AMOUNT}"
 _ORDER = r"(?P<order>after|once|depends on|blocked by|before):? (?P<others>.+)"
 _DUE = rf"(?:due by|due on|due date|due|by|deadline):? ({_WHEN})"
+_VAGUE = r"\b(?:by|due) (?:the )?(?:next|this|end|start|early|mid|late|eo[dwm]|q[1-4])\b[^,]{0,30}"
+_REQUIRES = r"\b(?:requires|needs|follows) (?=(?:t|#|task )?\d{1,3}(?:$|[,)]| and | ?[-–] ?\d))"
+_WEEKS_AND_DAYS = r"\b(\d\d?) ?(?:w|wks?|weeks?) ?(?:and )?(\d\d?) ?(?:d|days?)\b"
 _LIMIT = (
     r"(?:the |our |project )*(?:deadline|due date|due)(?: is| by| on|:)? (?P<end>.+)"
     r"|(?:(?:we|it|this|all|everything|the project|must|needs?|has|have|to|should|be|done|ready"
@@ -83,64 +76,6 @@ _CONTEXT = (
 _OUT = r"\b(?:out of scope|not in scope|non-goals)\b"
 _NO_WORK = r"(?:n['’]t|\bnot|\bno|\bno longer) (?:need|want)|\bneeds? not?\b|\bT\d+\b"
 """With no estimate, a sentence that has this turns work down, or is about a task that exists."""
-_SMALL = {"the", "a", "an", "of", "to", "for", "is", "are", "it", "done", "ready", "finished", "task", "and"}
-
-
-@dataclass
-class Item:
-    """One piece of work, with only what the requirement says of it."""
-
-    id: str
-    label: str = ""
-    title: str = ""
-    days: int | None = None
-    skill: str | None = None
-    person: str | None = None
-    due: date | None = None
-    order: list[tuple[str, str]] = field(default_factory=list)
-    after: list[str] = field(default_factory=list)
-
-
-@dataclass
-class Requirement:
-    team: Team
-    today: date
-    start: date | None = None
-    deadline: date | None = None
-    items: list[Item] = field(default_factory=list)
-    unread: list[str] = field(default_factory=list)
-    """Sentences that are no task by the rules."""
-    notes: list[str] = field(default_factory=list)
-    count: int = 0
-    """The highest number given. A ticked item keeps its own, so that "after T3" means the same as before."""
-    ticked: set[str] = field(default_factory=set)
-    """Their ids and labels, in lower case. Nothing waits for them."""
-
-    def project(self, tasks: list[Task], assumptions: list[str]) -> Project:
-        start = [] if self.start else [f'Work starts today, {self.today}. Say "Start: DATE" for another day.']
-        columns = [f"Not read in the team file: {', '.join(self.team.unread)}."] * bool(self.team.unread)
-        notes = [*start, *assumptions, *self.notes, *columns]
-        return Project(start=self.start or self.today, deadline=self.deadline, tasks=tasks, assumptions=notes)
-
-    def by_rules(self) -> Project:
-        assumed = list[str]()
-        tasks = [self.task(item, assumed) for item in self.items]
-        if len(tasks) > 1 and not all(task.after for task in tasks[1:]):
-            assumed.append("A task waits for another only where the requirement says so.")
-        return self.project(
-            tasks, [*assumed, *(f'Not read as a task: "{each:.100}"' for each in self.unread)]
-        )
-
-    def task(self, item: Item, assumed: list[str]) -> Task:
-        skill = item.skill
-        if item.days is None:
-            assumed.append(f"{item.id} has no estimate, so it gets {USUAL} days.")
-        if not skill and not item.person:
-            skill, word = _guess(item.title, self.team.skills)
-            guess = f'so it gets {skill}, from the word "{word}"' if skill else "so anyone may do it"
-            assumed.append(f"{item.id} names no skill, {guess}.")
-        stated = {name: getattr(item, name) for name in ("id", "title", "after", "person", "due")}
-        return Task(**stated, days=item.days or USUAL, skill=skill)
 
 
 def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
@@ -155,7 +90,7 @@ def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
         has_list = any(piece and label is not None for piece, label in part)
         for piece, label in part:
             _take(piece, label, has_list, found)
-    unlinked = [_link(item, found) for item in found.items]
+    unlinked = [link(item, found) for item in found.items]
     for item, words in zip(found.items, unlinked, strict=True):
         item.title += words
     return found
@@ -176,6 +111,8 @@ def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> 
     _fill(item, re.sub(opening, "", piece) if label is None else piece, found, notes)
     if found.items and re.match(_DETAIL, piece, re.I) and (not item.title or re.match(_FIELD, piece, re.I)):
         _fill(found.items[-1], piece, found, found.notes)  # "It takes 3 days." is about the task before.
+        return
+    if label is None and hand_over(item, found):
         return
     wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
     work = not has_list and (wanted or item.skill) and not re.search(_NO_WORK, item.title, re.I)
@@ -303,6 +240,8 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
     piece = re.sub(
         r"(?i)\b(?:(?:must|should|do) not|can ?not|not) (?:start |begin )?before ", "after ", piece
     )
+    piece = re.sub(_REQUIRES, "after ", piece, flags=re.I)
+    piece = re.sub(_WEEKS_AND_DAYS, lambda n: f"{int(n[1]) * UNITS['w'] + int(n[2])} days", piece, flags=re.I)
     piece = re.sub(rf": (?=(?:about |~)?{_AMOUNT}\b)", ", ", piece, flags=re.I)
     piece = re.sub(
         _BARE, lambda bare: bare[0] if re.fullmatch(_JOINING, bare[1], re.I) else f"{bare[1]}, ", piece
@@ -320,6 +259,8 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
             item.skill = clause.lower()  # Nobody has it, which must not pass for "anyone can".
         else:
             title += ", " * bool(title) + clause
+    if not item.title and (vague := re.search(_VAGUE, title, re.I)):
+        notes.append(f'{item.id}: "{vague[0]}" is no exact date, so it sets none. Write it as 2027-03-31.')
     item.title = title[:1].upper() + title[1:]
 
 
@@ -333,6 +274,8 @@ def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, na
                 f'{item.id} takes "{clause}". Give each task up to {MAX_DAYS} days, or split it.'
             )
         item.days = math.ceil(exact)
+        if clause.lower().startswith("in "):  # Or it is part of the work: "Delete accounts in 30 days".
+            notes.append(f'{item.id}: "{clause}" is read as its estimate.')
         if exact != item.days or said["unit"][0].lower() != "d" or said["low"]:
             notes.append(f'{item.id}: "{clause}" counts as {counted(item.days)}.')
     elif said := re.fullmatch(_ORDER, clause, re.I):
@@ -352,70 +295,8 @@ def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, na
         person = found.team.find(said[2])
         if said[1] and not person:
             raise UsageError(f'{item.id} is for "{said[2]}". The team is {", ".join(found.team.people)}.')
+        if person and item.person not in (None, person):
+            raise UsageError(f"{item.id} names {item.person} and {person}. Write a task for each person.")
         item.person = person or item.person
         return bool(person)
     return True
-
-
-def stems(text: str) -> set[str]:
-    words = re.findall(r"\w+", text.casefold().replace("-", ""))
-    return {
-        re.sub(r"(?<=\w{3})(ations?|ments?|ing|ed|es|e|s)$", "", word) for word in words if word not in _SMALL
-    }
-
-
-def _guess(title: str, skills: list[str]) -> tuple[str | None, str]:
-    """The first word decides, as in "Test the design"."""
-    for word in re.findall(r"[\w-]+", title):
-        hinted = [names.split() for names, words in HINTS.items() if stems(word) & stems(words)]
-        for skill in skills:
-            if stems(skill) == stems(word) != set() or any(skill in names for names in hinted):
-                return skill, word
-    return None, ""
-
-
-def _link(item: Item, found: Requirement) -> str:
-    """Sets the order, and returns the words that set none, which belong to the title."""
-    at, unlinked = found.items.index(item), ""
-    others = [each for each in found.items if each is not item]
-    for order, phrase in item.order:
-        exact = [each for each in others if stems(each.title) == stems(phrase)]
-        for part in [phrase] if exact else filter(None, re.split(r"(?:^| )and |[,&+] ?", phrase, flags=re.I)):
-            part = part.strip()
-            if keyed := [
-                each for each in others if part[:1].isalpha() and each.label.lower() == part.lower()
-            ]:
-                meant = keyed
-            elif part.lower() in ("previous", "that", "above", "the above"):
-                meant = found.items[:at] if "above" in part.lower() else found.items[:at][-1:]
-            elif both := re.fullmatch(r"(?:(both)|them|they|these|those)(?: are \w+)?", part, re.I):
-                meant = found.items[:at][-2 if both[1] else 0 :]
-            elif re.fullmatch(r"(everything|all)( else| others| the rest)?( is done)?", part, re.I):
-                meant = others
-            elif number := re.fullmatch(r"(?:(t)|#|task |item |step )?(\d+(?:\.\d+)*)", part, re.I):
-                numbered = not number[1] and any(each.label for each in found.items)
-                meant = [each for each in others if (each.label if numbered else each.id[1:]) == number[2]]
-                if len(meant) > 1 and item.label.isdigit() and number[2].isdigit():
-                    # Several lists count from 1, and the item's own is meant.
-                    own = f"T{int(item.id[1:]) + int(number[2]) - int(item.label)}"
-                    meant = [each for each in meant if each.id == own] or meant
-            else:
-                meant = exact or _closest(part, others, found.items[:at] if order != "before" else others)
-                if meant and not exact:
-                    found.notes.append(
-                        f'{item.id}: "{part}" is read as {", ".join(each.id for each in meant)}.'
-                    )
-            if not meant and part != "previous" and part.lower() not in found.ticked:
-                found.notes.append(f'{item.id}: "{order} {part}" names no other task, so it sets no order.')
-                unlinked += f" {order} {part}"
-            for first, second in ((item, each) if order == "before" else (each, item) for each in meant):
-                second.after += [first.id] * (first.id not in second.after)
-    return unlinked
-
-
-def _closest(phrase: str, others: list[Item], likely: list[Item]) -> list[Item]:
-    """Those that have most of the phrase's words, and over half. On a tie, the `likely` ones."""
-    words = stems(phrase)
-    shared = {each.id: len(words & stems(f"{each.title} {each.skill or ''}")) for each in others}
-    best = [each for each in others if shared[each.id] == max(shared.values()) > len(words) / 2]
-    return [each for each in best if each in likely] or best

@@ -11,7 +11,8 @@ from searoom.planners import Flow
 
 from . import drafting, wording
 from .plans import Plan, cycle
-from .reading import Requirement, read
+from .reading import read
+from .requirement import Requirement
 from .scheduling import Impossible
 from .team import Team
 
