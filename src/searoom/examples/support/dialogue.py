@@ -245,21 +245,26 @@ class Dialogue:
         )
         others = [each for each in product.variants.values() if each.item_id != old.item_id]
         # With several items in one message, patterns cannot tell which option was said of which.
-        text = reading.spared(self.text)[0]
-        said = reading.words(re.split(r"\b(?:for|to) (?=.)", text)[-1]) if alone else set()
+        clauses = reading.replacement(self.text if alone else "")
+        said = set[str]().union(*clauses)
         wanted = {
             option: value
             for each in others
             for option, value in each.options.items()
             if value != old.options.get(option) and (spelt := reading.words(value)) and spelt <= said
         }
+        options = old.options | wanted
+        # A word that is left over, as "XL" is of "yellow in XL", may be an option that the shop lacks.
+        known = " ".join([old.name, *options, *options.values()])
+        asked = reading.words(" ".join(wanted.values()))
+        clear = all(reading.only(each, known) for each in clauses if each & asked or len(each) == 1)
         for each in others:
-            if wanted and each.options == old.options | wanted and each.available:
+            if wanted and clear and each.options == options and each.available:
                 return each.item_id
         if not (stocked := [each for each in others if each.available]):
             raise Stop(f"No other {old.name} is in stock. {UNCHANGED}")
         labels = [f"{', '.join(each.options.values())}, {dollars(each.price)}" for each in stocked]
-        question = "That exact one is not in stock. " * bool(wanted) + f"What should replace {old}?"
+        question = "That exact one is not in stock. " * bool(wanted and clear) + f"What should replace {old}?"
         return stocked[await self.choose(question, labels, always=True)].item_id
 
     async def method(self, me: Customer, order: Order) -> str:
@@ -267,10 +272,12 @@ class Dialogue:
         methods = _methods(me)
         kinds = [f"{each.source} {each.brand} {each.last_four}" for each in me.payment_methods.values()]
         said = reading.best(reading.payment(self.text), (each.replace("_card", "") for each in kinds))
-        ids = [[*methods][place] for place in said] or [*order.paid] or [*methods]
+        absent = not said and reading.names_payment(self.text)
+        ids = [[*methods][place] for place in said] or ([] if absent else [*order.paid]) or [*methods]
         if not ids:
             raise Stop(f"Your account has no payment method. {UNCHANGED}")
-        return ids[await self.choose("Which payment method?", [methods.get(key, key) for key in ids])]
+        question = "That way to pay is not on your account. " * absent + "Which payment method?"
+        return ids[await self.choose(question, [methods.get(key, key) for key in ids], always=absent)]
 
     # Talking
 

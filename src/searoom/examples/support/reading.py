@@ -10,7 +10,7 @@ MAX_READ = 2000
 EMAIL = re.compile(r"[\w.+'-]{1,64}@[\w-]+(?:\.[\w-]+)+")
 ORDER_ID = re.compile(r"#[\w-]*\d[\w-]*|\b[A-Za-z]{1,3}-?\d{4,}\b|(?<=order )\d{3,}\b")
 ADDRESS = re.compile(
-    r"(?P<address1>(?i:\b(?:apt|apartment|flat|suite|unit)\.? #?\w{1,6},? )?"
+    r"(?P<address1>(?i:\bp\.? ?o\.? box \d{1,8})|(?i:\b(?:apt|apartment|flat|suite|unit)\.? #?\w{1,6},? )?"
     r"(?<![\w#])\d[\w-]{0,9} (?!(?:to|from|for|and|is|with) )"
     r"(?:\d/\d )?(?:[^\W\d]|\d{1,3}(?i:st|nd|rd|th)\b)[^,\n]{1,60}), *"
     r"(?:(?P<address2>[^,\n]{1,60}), *)??"
@@ -66,6 +66,12 @@ _SPARED = re.compile(
     rf"|\bnot(?= (?:the|my|order) | #))\b{_REST}|\b\w+ (?:is|are) (?:fine|ok|okay)\b(?! but))"
 )
 _INVOLVED = re.compile(r"\b(if|unless|otherwise|except|but|also|then|cheap\w*|most|least|how|why|policy)\b")
+_WAYS_TO_PAY = re.compile(r"(?i)\b(pay ?pal|gift[ _-]?card|visa|master ?card|amex|discover|cash|bank)\b")
+_FILLER = (
+    "swap exchange change replace need want like i'd me it one that this some same another new"
+    " size colour color version instead please thanks but"
+)
+_ORDINALS = ("first", "second", "third", "fourth", "fifth")
 _SAME = {"small": "s", "medium": "m", "large": "l", "gray": "grey", "tshirt": "shirt", "giftcard": "gift"}
 
 
@@ -116,7 +122,9 @@ def gives_up(text: str) -> bool:
         rf"{_NOT}( it| that| anything| (the|my) order)?( any ?more| after all)?([.,;!]|$)", text, re.I
     ):
         return not {*requests(text)} & {*_WRITES, "person"}
-    return bool(re.match(r"\W*(never ?mind|forget (it|that)|stop|leave it|no thanks|none)\b", text, re.I))
+    wrong = r"(no\W+|(no\W+)?(that|this)(['’]s| is) )(the )?wrong (order|one|item)"
+    ends = rf"\W*(never ?mind|forget (it|that)|stop|leave it|no thanks|none|{wrong})\b"
+    return bool(re.match(ends, text, re.I))
 
 
 def address(text: str) -> dict[str, str] | None:
@@ -132,6 +140,21 @@ def address(text: str) -> dict[str, str] | None:
 def payment(text: str) -> str:
     """The words that may name a way to pay. That something was a gift does not."""
     return re.sub(r"(?i)store credit", "giftcard", re.sub(r"(?i)\bgift\b(?![ _-]card)", "", spared(text)[0]))
+
+
+def names_payment(text: str) -> bool:
+    return bool(_WAYS_TO_PAY.search(payment(EMAIL.sub("", text))))
+
+
+def replacement(text: str) -> list[set[str]]:
+    """The words of each clause that may describe the new item."""
+    said = re.split(r"\b(?:for|to) (?=.)", spared(without_email(text))[0])[-1]
+    clauses = re.split(r"(?i)[,;!?]|\.(?!\d)| (?:and|as|because|since|using|from|on) ", said)
+    return [words(each) for each in clauses]
+
+
+def only(said: set[str], known: str) -> bool:
+    return said <= words(f"{known} {_FILLER}")
 
 
 def credentials(text: str, asked: bool = False) -> dict[str, str]:
@@ -163,7 +186,11 @@ def search(text: str) -> tuple[str, float | None]:
     """What the customer is looking for, and the most that it may cost."""
     text = spared(EMAIL.sub("", text))[0]
     found = re.search(r"(?:under|below|up to|less than|at most) \$?(\d[\d,]{0,12}(?:\.\d+)?)", text, re.I)
-    return (text.replace(found[0], ""), float(found[1].replace(",", ""))) if found else (text, None)
+    if not found:
+        return text, None
+    text = text.replace(found[0], "")
+    anything = re.search(r"(?i)\b(some|any)thing\W*$", text)
+    return "" if anything else text, float(found[1].replace(",", ""))
 
 
 def words(text: str) -> set[str]:
@@ -201,7 +228,10 @@ def hinted(text: str, names: Sequence[str], places: Sequence[int]) -> bool:
 
 def numbers(text: str, count: int) -> list[int]:
     """The places that a reply such as "2" or "1 and 3" picks from a numbered list."""
-    if not re.fullmatch(r"(\d{1,3}\b|and|number|please|[\s,.&])+", text.lower()):
+    text = text.lower().replace("last", str(count))
+    for number, word in enumerate(_ORDINALS, 1):
+        text = text.replace(word, str(number))
+    if not re.fullmatch(r"(\d{1,3}\b|and|number|please|the|one|[\s,.&])+", text):
         return []
     picked = [int(each) - 1 for each in dict.fromkeys(re.findall(r"\d+", text))]
     return picked if all(0 <= each < count for each in picked) else []

@@ -79,7 +79,7 @@ def shop_tools(shop: Shop) -> list[Tool]:
             for each in product.variants.values()
             if each.available and (max_price is None or each.price <= max_price)
         ]
-        most = max([0 if places else 1, *(fits for fits, _, _ in offers)])
+        most = max([0 if places or not wanted else 1, *(fits for fits, _, _ in offers)])
         return [
             {"name": product.name, "product_id": product.product_id, **_plain(each)}
             for fits, product, each in sorted(offers, key=lambda offer: offer[2].price)
