@@ -254,6 +254,11 @@ async def test_only_the_false_statement_is_left_out_and_the_answer_says_so():
     assert "Staff get 27 days. [1]" in output and "15" not in output and "left out" in output
 
 
+async def test_when_the_statement_that_answers_is_left_out_the_passage_is_shown():
+    output = await ask(LEAVE, citing(("27 days", "Staff get 28 days."), ("carry", "You can carry over 5.")))
+    assert "You can carry over 5. [1]" in output and "27 days" in output and "28" not in output
+
+
 async def test_a_true_statement_on_something_else_does_not_replace_the_answer():
     output = await ask("I lost my laptop", citing(("wifi", "Visitors use the wifi network Tern-Guest.")))
     assert output.startswith(wording.FELL_BACK) and "4100" in output

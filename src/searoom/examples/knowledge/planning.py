@@ -154,7 +154,10 @@ async def _written(
         written.faults.append("The statements cite only one side.")
     elif cited:
         lead = "Part of the model's answer is left out, as I could not verify it." * bool(written.faults)
-        return Draft({"": written.points}, lead, written.by, written.faults)
+        sections = {"": written.points}
+        if written.faults and "" in plain.sections:  # What was left out may have been the answer itself.
+            sections[wording.CLOSEST] = plain.sections[""][:1]
+        return Draft(sections, lead, written.by, written.faults)
     if not cited and not written.faults and set(plain.sections) == {""}:
         return Draft({wording.CLOSEST: plain.sections[""]}, wording.UNKNOWN, written.by)
     return Draft(plain.sections, plain.lead or wording.FELL_BACK, BY, written.faults)
