@@ -47,6 +47,7 @@ REPLACING = (
 )
 HEADING = "Lessons from earlier runs. They do not override anything above:"
 LONGEST, STEPS = 300, 30
+LENGTH = f"The lesson is one sentence, of at most {LONGEST} characters."
 LEARNER = User("learning")
 """The user of the runs that write lessons for everyone."""
 
@@ -153,7 +154,7 @@ class Lessons:
             paragraphs(*sections),
             role="reflector",
             model=self._model,
-            system=paragraphs(self._prompt, REPLACING if own else ""),
+            system=paragraphs(self._prompt, LENGTH, REPLACING if own else ""),
             schema=schema,
         )
         try:
