@@ -27,6 +27,7 @@ class Shop:
 
     def reply(self, request):
         if request.role == "reflector":
+            assert "at most 300 characters" in request.system  # A longer lesson is refused, so it must know.
             self.read.append(request.messages[0].content)
             return self.edit
         self.prompts.append(request.system)
