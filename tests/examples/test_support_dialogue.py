@@ -67,6 +67,8 @@ async def converse(message, *replies, model=None):
         ([f"{MARIT}return the jacket, not to the gift card"], "$149.00 to Visa"),
         ([f"{MARIT}return the jacket for store credit"], "$149.00 to gift card"),
         ([f"{MARIT}return the jacket, my manager hates it"], "Refund $149.00"),
+        ([f"{MARIT}your staff sent the wrong jacket, I want to return it"], "Refund $149.00"),
+        ([f"{MARIT}cancel the kayak, it was human error", "mistake"], "Cancel order #S1002"),
         ([f"{MARIT}I moved to 12 5th Avenue, Kelp, WA 98001"], "To: 12 5th Avenue, Kelp"),
         ([f"{MARIT}change the address of order 1003 to {PIER}"], "To: 9 Pier St"),
         ([f"{MARIT}ship order S1003 to my default address"], "address of order #S1003"),
@@ -156,8 +158,28 @@ def test_an_order_id_is_told_from_an_email_and_a_flat(text, ids):
     assert order_ids(text, ["#S1004", "WEB-7"]) == ids
 
 
-async def test_a_person_can_be_asked_for_at_any_question():
-    run = await converse("Cancel my order", "Let me talk to a human")
+@pytest.mark.parametrize(
+    ("said", "least", "most"),
+    [
+        ("a dry bag over $20", 20, 999),
+        ("a dry bag, nothing under $20", 20, 999),
+        ("a dry bag for no more than $20", 0, 20),
+        ("a dry bag, not over $20", 0, 20),
+        ("something between $50 and $130", 50, 130),
+        ("something for $50-130", 50, 130),
+        ("something over $50 but under $130", 50, 130),
+        ("anything for at least $1,000", 1000, 9999),
+    ],
+)
+async def test_a_recommendation_keeps_to_the_prices_asked_for(said, least, most):
+    run = await converse(f"Recommend {said}")
+    prices = [float(line.rpartition("$")[2].replace(",", "")) for line in run.output.splitlines()[1:]]
+    assert prices and all(least <= each <= most for each in prices), run.output
+
+
+@pytest.mark.parametrize("said", ["Let me talk to a human", "Your staff are slow. Get me a manager"])
+async def test_a_person_can_be_asked_for_at_any_question(said):
+    run = await converse("Cancel my order", said)
     assert run.pending[0].kind == "escalation"
 
 

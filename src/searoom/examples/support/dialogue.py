@@ -162,8 +162,8 @@ class Dialogue:
         )
 
     async def recommend(self) -> str:
-        query, most = reading.search(self.text)
-        if found := await self.flow.call("recommend_items", query=query, max_price=most):
+        query, prices = reading.search(self.text)
+        if found := await self.flow.call("recommend_items", query=query, **prices):
             return "\n- ".join(["These are in stock:", *(str(Item.model_validate(each)) for each in found)])
         products = await self.flow.call("list_all_product_types")
         return f"I found nothing in stock for that. We sell: {', '.join(sorted(products))}."

@@ -28,7 +28,9 @@ _WRITES = {
     "payment": rf"{_CHANGE}\bpayment\b|\bpay\b[^.?!]*\b(with|by|using)\b",
 }
 _OTHERS = {
-    "person": r"(?<!my )\b(human|representative|manager|staff)\b"
+    # "Your staff sent the wrong size" speaks of people, and asks for none.
+    "person": r"(?<!\bmy )(?<!\bour )\b(human|representative|manager|staff)\b"
+    r"(?! (error|said|told|promised|gave|sent|packed|shipped|charged|is|are|was|were|has|have|had)\b)"
     r"|\b(talk|speak)\b[^.?!]*\b(person|someone|agent)\b",
     "yes": r"^\W*(y|yes|ok|okay|confirm\w*|go ahead)( please)?\W*$",
     "help": r"^help\W*$|\bwhat can you do\b",
@@ -67,6 +69,16 @@ _SPARED = re.compile(
 )
 _INVOLVED = re.compile(r"\b(if|unless|otherwise|except|but|also|then|cheap\w*|most|least|how|why|policy)\b")
 _WAYS_TO_PAY = re.compile(r"(?i)\b(pay ?pal|gift[ _-]?card|visa|master ?card|amex|discover|cash|bank)\b")
+_AMOUNT = r"\d[\d,]{0,12}(?:\.\d+)?"
+_LEAST, _MOST = rf"(?P<min_price>{_AMOUNT})", rf"\$?(?P<max_price>{_AMOUNT})"
+_ABOVE, _BELOW = "(?:over|above|more than)", "(?:under|below|less than)"
+# A lowest price needs its "$", since "over 20 litres" is a size. Each match is cut out before the next.
+_PRICES = (
+    rf"(?:between |from )?\${_LEAST} ?(?:and|to|-|–) ?{_MOST}",
+    rf"\b(?:no|not|nothing) {_BELOW} \${_LEAST}",
+    rf"\b(?:(?:no|not|nothing) {_ABOVE}|{_BELOW}|up to|at most) {_MOST}",
+    rf"\b(?:{_ABOVE}|at least) \${_LEAST}",
+)
 _FILLER = (
     "swap exchange change replace need want like i'd me it one that this some same another new"
     " size colour color version instead please thanks but"
@@ -182,15 +194,17 @@ def reason(text: str) -> str | None:
     return "no longer needed" if re.search(unwanted, text, re.I) else None
 
 
-def search(text: str) -> tuple[str, float | None]:
-    """What the customer is looking for, and the most that it may cost."""
-    text = spared(EMAIL.sub("", text))[0]
-    found = re.search(r"(?:under|below|up to|less than|at most) \$?(\d[\d,]{0,12}(?:\.\d+)?)", text, re.I)
-    if not found:
-        return text, None
-    text = text.replace(found[0], "")
-    anything = re.search(r"(?i)\b(some|any)thing\W*$", text)
-    return "" if anything else text, float(found[1].replace(",", ""))
+def search(text: str) -> tuple[str, dict[str, float]]:
+    """What the customer is looking for, and its `min_price` and `max_price` where they give them."""
+    text = EMAIL.sub("", text)
+    prices: dict[str, float] = {}
+    for pattern in _PRICES:
+        if found := re.search(pattern, text, re.I):
+            prices |= {name: float(each.replace(",", "")) for name, each in found.groupdict().items()}
+            text = text.replace(found[0], "")
+    text = spared(text)[0]
+    anything = prices and re.search(r"(?i)\b(some|any)thing(\W|and|but|for)*$", text)
+    return "" if anything else text, prices
 
 
 def words(text: str) -> set[str]:

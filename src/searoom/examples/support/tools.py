@@ -68,7 +68,7 @@ def shop_tools(shop: Shop) -> list[Tool]:
         """One variant of a product."""
         return _plain(shop.variant(item_id)[1])
 
-    def recommend_items(query: str, max_price: float | None = None) -> list[Any]:
+    def recommend_items(query: str, min_price: float = 0, max_price: float | None = None) -> list[Any]:
         """Up to three items in stock that best match some words, the cheapest first."""
         wanted, products = words(query), [*shop.products.values()]
         # A product that is named and sold out is not answered with another that shares its colour.
@@ -77,7 +77,7 @@ def shop_tools(shop: Shop) -> list[Tool]:
             (len(wanted & words(" ".join(each.options.values()))), product, each)
             for product in [products[place] for place in places] or products
             for each in product.variants.values()
-            if each.available and (max_price is None or each.price <= max_price)
+            if each.available and each.price >= min_price and (max_price is None or each.price <= max_price)
         ]
         most = max([0 if places or not wanted else 1, *(fits for fits, _, _ in offers)])
         return [
