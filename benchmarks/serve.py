@@ -137,7 +137,7 @@ async def measure(url, token, path, runs, pid):
     seconds, total, lost, repeated, done = time.perf_counter() - began, 0, 0, 0, 0
     async with Runtime(path) as runtime:
         for seen in streams:
-            recorded = {(event.seq, event.kind) for event in await runtime.events(seen[0]["run"])}
+            recorded = {(event.seq, event.kind) for event in await runtime.events(seen[0]["run_id"])}
             got = [(each["seq"], each["kind"]) for each in seen if "seq" in each and "kind" in each]
             total, lost = total + len(recorded), lost + len(recorded - set(got))
             repeated += len(got) - len(set(got))

@@ -172,10 +172,10 @@ class Agent(AgentSpec[Output]):
                     async for item in items:
                         yield item
                 assert isinstance(item, Stopped)
-                if not (on_request and await _decide(runtime, await runtime.get(item.run), on_request)):
-                    await self._tidy(runtime, item.run, options)
+                if not (on_request and await _decide(runtime, await runtime.get(item.run_id), on_request)):
+                    await self._tidy(runtime, item.run_id, options)
                     return
-                items = runtime.stream(item.run, after=item.seq, resume=True, deps=options.get("deps"))
+                items = runtime.stream(item.run_id, after=item.seq, resume=True, deps=options.get("deps"))
 
     def _runtime(self, store: Store, on_request: OnRequest | None) -> Runtime:
         instance("on_request", on_request, Callable | None, "a function of the request")

@@ -179,7 +179,7 @@ class Runtime:
         last: Event | Delta | None = None
         async with aclosing(driving.follow(self._host, run_id, after)) as items:
             async for last in items:
-                yield await self._typed(last) if isinstance(last, Stopped) and last.run == run_id else last
+                yield await self._typed(last) if isinstance(last, Stopped) and last.run_id == run_id else last
         if last and not isinstance(last, Stopped):
             # People may have written to the run since it stopped.
             stops = [each for each in await self.events(run_id) if isinstance(each, Stopped)]
@@ -187,10 +187,10 @@ class Runtime:
                 yield await self._typed(stop)
 
     async def _typed(self, stop: Stopped) -> Stopped:
-        info = await loading.find(self.journal, stop.run)
+        info = await loading.find(self.journal, stop.run_id)
         agent = None if "~undo" in info.id else self._host.agents.get(info.agent)
         typed = Stopped(stop.status, typed_output(stop.status, stop.output, agent), stop.error)
-        stamp(typed, stop.run, stop.seq, stop.at)
+        stamp(typed, stop.run_id, stop.seq, stop.at)
         return typed
 
     async def resume(self, run_id: str, *, deps: Any = None, force: bool = False) -> Run:

@@ -37,7 +37,7 @@ async def test_events_come_back_as_they_went_in(journal):
     await journal.append(claim, [stamped(decided, seq=2), stamped(Stopped("done", {"a": 1}), seq=3)])
     events = await journal.events("r")
     assert events[1:] == [decided, Stopped("done", {"a": 1})]
-    assert [(event.run, event.seq) for event in events] == [("r", 1), ("r", 2), ("r", 3)]
+    assert [(event.run_id, event.seq) for event in events] == [("r", 1), ("r", 2), ("r", 3)]
     assert events[1].at == decided.at
     assert await journal.events("r", after=2) == events[2:]
     assert await journal.events("r", after=3) == await journal.events("other") == []

@@ -77,7 +77,7 @@ class Rig(Server):
             if self.streaming:
                 items = [item async for item in runtime.stream(agent, message, **options)]
                 self.deltas = [item for item in items if isinstance(item, Delta)]
-                run = await runtime.get(items[-1].run)
+                run = await runtime.get(items[-1].run_id)
             else:
                 run = await runtime.run(agent, message, **options)
             self.events = await runtime.events(run.id)

@@ -78,7 +78,7 @@ async def test_a_dropped_client_ends_no_run_and_resumes_from_its_last_event(serv
     body = {"agent": "shop", "message": "slow", "stream": True}
     async with site.ann.stream("POST", "/api/runs", json=body) as response:
         before = frames(await anext(response.aiter_text()))
-    run_id, last = before[0]["data"]["run"], before[-1]["id"]
+    run_id, last = before[0]["data"]["run_id"], before[-1]["id"]
     async with site.ann.stream(
         "GET", f"/api/runs/{run_id}/events", headers={"Last-Event-ID": last}
     ) as response:

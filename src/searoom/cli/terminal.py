@@ -86,23 +86,25 @@ class TerminalView(View):
 
     def _track(self, event: ev.Event) -> _Call | None:
         """Keep the list of calls that are open, and return the one that this event closes."""
-        depth = event.run.count("~call")
+        depth = event.run_id.count("~call")
         match event:
             case ev.Decided(decision):
-                step = self._steps[event.run] = self._steps.get(event.run, 0) + 1
+                step = self._steps[event.run_id] = self._steps.get(event.run_id, 0) + 1
                 for position, call in enumerate(decision.calls if isinstance(decision, Act) else (), 1):
-                    self._calls[event.run, f"{step}.{position}"] = _Call(call.tool, call.args, depth)
+                    self._calls[event.run_id, f"{step}.{position}"] = _Call(call.tool, call.args, depth)
             case ev.Nested(path, tool, args, child) if not child:
-                self._calls[event.run, path] = _Call(tool, args, depth + path.count(".") - 1)
-            case ev.Checked(path) | ev.Attempted(path) if (event.run, path) in self._calls:
-                known = self._calls[event.run, path]  # An edit is shown, and defaults are not.
+                self._calls[event.run_id, path] = _Call(tool, args, depth + path.count(".") - 1)
+            case ev.Checked(path) | ev.Attempted(path) if (event.run_id, path) in self._calls:
+                known = self._calls[event.run_id, path]  # An edit is shown, and defaults are not.
                 known.args = {name: event.args.get(name, value) for name, value in known.args.items()}
             case ev.Returned(path, tool):
-                closed = self._calls.pop((event.run, path), None)
+                closed = self._calls.pop((event.run_id, path), None)
                 if closed is None or closed.tool != tool:
                     # A child that was resumed is followed from its middle, so its steps are miscounted.
                     stale = (
-                        key for key, call in self._calls.items() if (key[0], call.tool) == (event.run, tool)
+                        key
+                        for key, call in self._calls.items()
+                        if (key[0], call.tool) == (event.run_id, tool)
                     )
                     closed = self._calls.pop(next(stale, ("", "")), None)
                 return closed
@@ -114,7 +116,7 @@ class TerminalView(View):
             return
         closed = self._track(item)
         match item:
-            case ev.Decided(decision) if "~call" not in item.run:
+            case ev.Decided(decision) if "~call" not in item.run_id:
                 self._draft, self._since = "", time.monotonic()
                 if isinstance(decision, Act) and decision.text.strip():
                     self.console.print(markdown(decision.text))

@@ -24,9 +24,9 @@ TRIAL = "eval"
 
 @frozen
 class Event:
-    """Something recorded of a run. `run` (its id), `seq` (from 1) and `at` (Unix time) are stamped once."""
+    """Something recorded of a run. `run_id`, `seq` (from 1) and `at` (Unix time) are stamped once."""
 
-    run: str = field(init=False, compare=False, repr=False)
+    run_id: str = field(init=False, compare=False, repr=False)
     seq: int = field(init=False, compare=False, repr=False)
     at: float = field(init=False, compare=False, repr=False)
 
@@ -36,7 +36,7 @@ class Event:
         return type(self).__name__.lower()
 
 
-_set_run, _set_seq, _set_at = (vars(Event)[name].__set__ for name in ("run", "seq", "at"))
+_set_run, _set_seq, _set_at = (vars(Event)[name].__set__ for name in ("run_id", "seq", "at"))
 
 
 def stamp(event: Event, run: str, seq: int, at: float) -> None:

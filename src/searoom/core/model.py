@@ -54,7 +54,7 @@ class Delta:
 
     text: str = ""
     drop: bool = False
-    run: str = ""
+    run_id: str = ""
 
 
 @hot

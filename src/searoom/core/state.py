@@ -33,7 +33,7 @@ class Step:
 
 class State:
     def __init__(self, started: ev.Started, trail: Trail | None = None) -> None:
-        self.id = started.run
+        self.id = started.run_id
         self.started = started
         self.trail = trail or Trail()
         self.transcript = Transcript()

@@ -16,7 +16,7 @@ from searoom.core.values import Args, Json, canonical
 class CallRecord:
     """One call, and what became of it. Made by the runtime."""
 
-    run: str
+    run_id: str
     """The id of the run that made it."""
     path: str
     call: Call
@@ -65,7 +65,7 @@ class CallRecord:
     @property
     def subject(self) -> str:
         """As in `Request.subject`."""
-        return f"{self.run}#{self.path}"
+        return f"{self.run_id}#{self.path}"
 
 
 class Trail:

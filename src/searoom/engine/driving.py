@@ -108,7 +108,7 @@ async def follow(host: Host, run_id: str, after: int) -> AsyncGenerator[Event | 
                     if isinstance(item, Delta):
                         if position >= after:
                             yield item
-                    elif item.run != run_id:
+                    elif item.run_id != run_id:
                         yield item
                     elif item.seq > after:
                         after = item.seq

@@ -38,7 +38,7 @@ def identifier(what: str, value: Any) -> str | None:
 
 def same_run(stored: Started, asked: Started, thread: str | None) -> None:
     if stored.user.id != asked.user.id:
-        raise Forbidden(f'The run "{stored.run}" belongs to another user. Choose another run_id.')
+        raise Forbidden(f'The run "{stored.run_id}" belongs to another user. Choose another run_id.')
     thread = thread or stored.thread
     if (stored.agent, stored.message, stored.thread, stored.dry_run) != (
         asked.agent,
@@ -47,7 +47,7 @@ def same_run(stored: Started, asked: Started, thread: str | None) -> None:
         asked.dry_run,
     ):
         raise UsageError(
-            f'The run "{stored.run}" exists, with another agent, message or thread.'
+            f'The run "{stored.run_id}" exists, with another agent, message or thread.'
             " Choose another run_id, or use thread= to go on with a conversation."
         )
 

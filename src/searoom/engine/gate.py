@@ -111,7 +111,7 @@ async def judge(
             run.user,
             now,
             agent,
-            run=first.run,
+            run=first.run_id,
             thread=first.thread,
             trail=run.state.trail,
             record=record,

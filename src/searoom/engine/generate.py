@@ -114,7 +114,7 @@ def _recorded(
 
 
 def _publish(run: ActiveRun, delta: Delta) -> None:
-    run.host.publish(run.id, [replace(delta, run=run.id)], run.state.seq)
+    run.host.publish(run.id, [replace(delta, run_id=run.id)], run.state.seq)
 
 
 async def attempt(request: ModelRequest) -> ModelReply:

@@ -35,7 +35,7 @@ from searoom.tools.define import reachable
 class Difference:
     """Where today's code parts from a recorded run. Made by `Runtime.replay` and `Runtime.recheck`."""
 
-    run: str
+    run_id: str
     step: int
     what: str
     """`prompt`, `decision`, `verdict` or `arguments`."""
@@ -43,7 +43,7 @@ class Difference:
     today: str
 
     def __str__(self) -> str:
-        head = f"Step {self.step} of {self.run}: the {self.what} differs."
+        head = f"Step {self.step} of {self.run_id}: the {self.what} differs."
         if "\n" not in self.recorded + self.today:
             return f"{head}\n  recorded: {self.recorded}\n  today:    {self.today}"
         lines = difflib.unified_diff(
@@ -72,16 +72,18 @@ async def replay(
     found: list[Difference] = []
     known = host.children_of(agent)
     for event in loading.unfold(await loading.thread_histories(host.journal, info.thread), run_id, states):
-        if isinstance(event, Started) or not (event.run == run_id or event.run.startswith(run_id + "~call")):
+        if isinstance(event, Started) or not (
+            event.run_id == run_id or event.run_id.startswith(run_id + "~call")
+        ):
             continue
-        state = states[event.run]
-        if (run := runs.get(event.run)) is None:
+        state = states[event.run_id]
+        if (run := runs.get(event.run_id)) is None:
             # A child whose agent is not at hand is taken as recorded, like a tool's result.
-            owner = agent if event.run == run_id else known.get(state.started.agent)
+            owner = agent if event.run_id == run_id else known.get(state.started.agent)
             if owner is None:
                 continue
-            run = runs[event.run] = _Rehearsal(
-                host, Claim(event.run, 0), state, owner, None, runs.get(state.started.parent)
+            run = runs[event.run_id] = _Rehearsal(
+                host, Claim(event.run_id, 0), state, owner, None, runs.get(state.started.parent)
             )
         difference = None
         if isinstance(event, Decided) and not verdicts_only:

@@ -47,10 +47,10 @@ async def undoing_agent(host: Host, agent: AgentSpec, target: str, own_id: str) 
     listed = [tool for toolset in agent.toolsets for tool in await toolset.tools()]
     children = host.children_of(agent)
     known = reachable([*agent.tools.values(), *listed])[0]
-    originals = {each.subject: (states[each.run].call_key(each.path), each.result) for each in writes}
+    originals = {each.subject: (states[each.run_id].call_key(each.path), each.result) for each in writes}
     tools: dict[str, Tool] = {}
     for record in writes:
-        owner = agent if record.run == target else children.get(states[record.run].started.agent, agent)
+        owner = agent if record.run_id == target else children.get(states[record.run_id].started.agent, agent)
         if (tool := owner.tools.get(record.tool) or known.get(record.tool)) and tool.undo:
             tools[f"{record.tool}.undo"] = _compensation(tool, tool.undo, originals)
     planner = _UndoPlanner(writes, settled, set(tools))

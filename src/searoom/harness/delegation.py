@@ -116,7 +116,7 @@ class Handoff(Middleware):
         lines = []
         for message in run.context().messages:
             if child := children.get(message.call_id):
-                done = (record for record in run.state.trail.results if record.run == child)
+                done = (record for record in run.state.trail.results if record.run_id == child)
                 lines += [f"call: {r.tool}({as_text(r.args)})\nresult: {_brief(r.result)}" for r in done]
             elif message.role == "tool":
                 lines.append(f"result: {_brief(message.content)}")

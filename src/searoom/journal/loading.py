@@ -90,11 +90,11 @@ def unfold(histories: Histories, run_id: str, states: dict[str, State]) -> Itera
     for event in heapq.merge(*histories.values(), key=attrgetter("at")):
         yield event
         if isinstance(event, Started):
-            states[event.run] = State(event, trail)
-            if event.run == run_id:
+            states[event.run_id] = State(event, trail)
+            if event.run_id == run_id:
                 states[run_id].transcript.inherit(inheritance(histories, run_id))
         else:
-            states[event.run].apply(event)
+            states[event.run_id].apply(event)
 
 
 def fold_thread(histories: Histories, run_id: str) -> dict[str, State]:

@@ -28,7 +28,7 @@ class _Run:
     def info(self) -> RunInfo:
         first = self.started
         return RunInfo(
-            id=first.run,
+            id=first.run_id,
             agent=first.agent,
             user=first.user.id,
             thread=first.thread,
@@ -75,14 +75,14 @@ class MemoryJournal:
 
     async def create(self, started: Started, writer: str) -> Claim | None:
         with self._lock:
-            if started.run in self._runs:
+            if started.run_id in self._runs:
                 return None
             first = next(iter(self._threads.get(started.thread, {}).values()), None)
             if first and first.started.user.id != started.user.id:
                 raise anothers_thread(started.thread)
             run = _Run(started, [started], started.at, time.time(), writer, self._next_turn(started.thread))
-            self._runs[started.run] = self._threads.setdefault(started.thread, {})[started.run] = run
-            return Claim(started.run, run.epoch, run.turn)
+            self._runs[started.run_id] = self._threads.setdefault(started.thread, {})[started.run_id] = run
+            return Claim(started.run_id, run.epoch, run.turn)
 
     async def claim(self, info: RunInfo, writer: str) -> Claim | None:
         with self._lock:
@@ -133,7 +133,7 @@ class MemoryJournal:
 
     async def unread(self, writer: str) -> list[str]:
         runs = list(self._runs.values())
-        return [run.started.run for run in runs if run.writer == writer and len(run.inbox) > run.taken]
+        return [run.started.run_id for run in runs if run.writer == writer and len(run.inbox) > run.taken]
 
     async def sync(self) -> None:
         pass

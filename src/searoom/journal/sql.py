@@ -30,14 +30,14 @@ class SqlJournal:
 
     async def create(self, started: Started, writer: str) -> Claim | None:
         body = encode(started)
-        head = link(b"", started.run, 1, started.at, started.kind, body)
+        head = link(b"", started.run_id, 1, started.at, started.kind, body)
         async with self.db.transaction(f"thread {started.thread}") as sql:
             owner = await sql.execute("SELECT user_id FROM runs WHERE thread = ? LIMIT 1", started.thread)
             made = await sql.execute(
                 "INSERT INTO runs (id, agent, user_id, thread, parent, message, created, updated, seq, head,"
                 f" writer, lease, turn) VALUES (?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?, {_NEXT_TURN})"
                 " ON CONFLICT (id) DO NOTHING RETURNING key, turn",
-                *(started.run, started.agent, started.user.id, started.thread, started.parent),
+                *(started.run_id, started.agent, started.user.id, started.thread, started.parent),
                 *(
                     preview(started.message),
                     started.at,
@@ -54,7 +54,7 @@ class SqlJournal:
                 raise anothers_thread(started.thread)
             [(key, turn)] = made
             await _insert(sql, [key, 1, started.at, started.kind, body, head])
-        return Claim(started.run, 1, turn, 0, key, head)
+        return Claim(started.run_id, 1, turn, 0, key, head)
 
     async def claim(self, info: RunInfo, writer: str) -> Claim | None:
         async with self.db.transaction(f"thread {info.thread}") as sql:

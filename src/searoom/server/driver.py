@@ -126,7 +126,7 @@ async def follow(runtime: Runtime, run_id: str, after: int) -> Feed:
     while True:
         async with aclosing(runtime.stream(run_id, after=after)) as items:
             async for item in items:
-                if isinstance(item, Delta) or item.run != run_id:
+                if isinstance(item, Delta) or item.run_id != run_id:
                     yield item
                 elif item.seq > after:
                     after, patience = item.seq, time.monotonic() + PATIENCE

@@ -138,7 +138,7 @@ def _error(status: Status) -> str | None:
 def event_view(event: ev.Event, operator: bool) -> Args:
     """Everyone gets every event, so that a gap in the numbers always means a loss."""
     fields: Any = jsonable(event) if operator else _public(event)
-    return {**fields, "kind": event.kind, "run": event.run, "seq": event.seq, "at": event.at}
+    return {**fields, "kind": event.kind, "run_id": event.run_id, "seq": event.seq, "at": event.at}
 
 
 def _public(event: ev.Event) -> Args:

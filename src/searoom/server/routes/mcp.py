@@ -108,7 +108,7 @@ class _Tools:
             match item:
                 case Delta(text) if text:
                     pass
-                case Decided(Act(calls)) if calls and item.run == run_id:
+                case Decided(Act(calls)) if calls and item.run_id == run_id:
                     text = f"Calling {', '.join(call.tool for call in calls)}\n"
                 case _:
                     continue

@@ -144,7 +144,7 @@ async def _frames(caller: Visit, run_id: str, items: Items, after: int) -> sse.F
         if isinstance(item, Delta):
             if item.text or item.drop:
                 yield sse.frame({"kind": "delta", "text": item.text, "drop": item.drop}, "delta")
-        elif item.run != run_id:
+        elif item.run_id != run_id:
             if caller.operator:
                 yield sse.frame(event_view(item, True), "child")
         elif item.seq > after:
