@@ -118,7 +118,10 @@ class Agent(AgentSpec[Output]):
         self._unnamed: deque[str] = deque()
 
     def replace(self, **changes: Any) -> Agent[Output]:
-        """A copy with other arguments, such as `agent.replace(model="ollama:qwen3")`."""
+        """A copy with other arguments, such as `agent.replace(model="ollama:qwen3")`.
+
+        It has a journal in memory of its own. To share threads and limits, use a store.
+        """
         for name in changes.keys() - _SETTINGS:
             raise UsageError(f'An agent has no argument "{name}".{suggest(name, _SETTINGS)}')
         return Agent(**self._given | changes)

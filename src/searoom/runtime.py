@@ -40,7 +40,8 @@ class Runtime:
 
     Args:
         store: A URL or a path. The default is `SEAROOM_STORE`, or else memory.
-        agents: Those whose runs it can resume. One that is passed to `run` is added.
+        agents: Those whose runs it can resume. One that is passed to `run` is added, or if its name is
+            taken, drives only the runs that it is passed for.
         notify: A sync or async function, called with each new `Request`.
     """
 
@@ -57,7 +58,7 @@ class Runtime:
         functions("something to notify", "Webhook(url, secret)", notify)
         self._notify = notify
         self._opened: Host | None = None
-        self._toolsets: list[Toolset] = []
+        self._toolsets: dict[int, Toolset] = {}
         self._agents: dict[str, AgentSpec] = {}
         for agent in several("agents", agents, AgentSpec, "agents"):
             if self._agents.get(agent.name, agent) is not agent:
@@ -69,15 +70,16 @@ class Runtime:
         self._opened = Host(
             await open_journal(store) if isinstance(store, str | os.PathLike) else store, self._notify
         )
-        for agent in list(self._agents.values()):
-            self._register(agent)
+        self._opened.agents.named |= self._agents  # Before any child that has the name of one.
+        for agent in self._agents.values():
+            self._adopt(agent)
         return self
 
     async def __aexit__(self, *exception: object) -> None:
-        host, toolsets, self._toolsets = self._host, self._toolsets, []
+        host, toolsets, self._toolsets = self._host, self._toolsets, {}
         try:
             await host.close()
-            for toolset in toolsets:
+            for toolset in toolsets.values():
                 toolset.users -= 1
                 if not toolset.users:
                     await toolset.close()
@@ -100,19 +102,21 @@ class Runtime:
     @property
     def agents(self) -> Mapping[str, AgentSpec]:
         """By name, with the child agents that their tools use."""
-        return self._host.agents
+        return self._host.agents.named
 
     def _register(self, agent: AgentSpec | str) -> AgentSpec:
-        host = self._host
         if isinstance(agent, str):
-            return host.agent(agent)
-        if host.agents.get(expect.agent(agent).name) is not agent:
-            children = reachable(agent.tools.values())[1]
-            host.agents |= children | host.agents | {agent.name: agent}
-            for toolset in (toolset for each in (agent, *children.values()) for toolset in each.toolsets):
-                toolset.users += 1
-                self._toolsets.append(toolset)
+            return self._host.agents.get(agent)
+        if self.agents.get(expect.agent(agent).name) is not agent:
+            self._adopt(agent)
         return agent
+
+    def _adopt(self, agent: AgentSpec) -> None:
+        for each in (agent, *reachable(agent.tools.values())[1].values()):
+            self._host.agents.add(each)
+            for toolset in each.toolsets:
+                toolset.users += id(toolset) not in self._toolsets
+                self._toolsets[id(toolset)] = toolset
 
     # Running
 
@@ -125,7 +129,7 @@ class Runtime:
             user: Whom it acts for.
             run_id: If that run exists, it is continued, or returned if it has ended.
             thread: Continues a conversation. Its runs go one at a time, in order.
-            deps: In place of the agent's, for `ToolContext.deps`.
+            deps: In place of the agent's, for `ToolContext.deps`. `resume` and `undo` then need them too.
             media: Images and documents that go with the message.
             labels: Any JSON to keep with the run.
             dry_run: Writes pass the gate, and are listed in `run.calls`, but are not made.
@@ -188,7 +192,7 @@ class Runtime:
 
     async def _typed(self, stop: Stopped) -> Stopped:
         info = await loading.find(self.journal, stop.run_id)
-        agent = None if "~undo" in info.id else self._host.agents.get(info.agent)
+        agent = None if "~undo" in info.id else self._host.agents.find(info.agent, info.id)
         typed = Stopped(stop.status, typed_output(stop.status, stop.output, agent), stop.error)
         stamp(typed, stop.run_id, stop.seq, stop.at)
         return typed
@@ -207,7 +211,7 @@ class Runtime:
         return await self._snapshot((await loading.current(self.journal, run_id))[1])
 
     async def _snapshot(self, state: State) -> Run[Any]:
-        agent = None if state.started.undoes else self._host.agents.get(state.started.agent)
+        agent = None if state.started.undoes else self._host.agents.find(state.started.agent, state.id)
         family = await loading.family(self.journal, state)
         return Run(family, state.id, await inbox.open_requests(self.journal, state), agent)
 
@@ -274,7 +278,7 @@ class Runtime:
 
     async def _replay(self, run_id: str, agent: AgentSpec | None, verdicts_only: bool) -> list[Difference]:
         first = (await loading.current(self.journal, run_id))[1].started
-        agent = expect.agent(agent or self._host.agent(first.agent))
+        agent = expect.agent(agent or self._host.agents.get(first.agent, run_id))
         if first.undoes:
             agent = await undoing_agent(self._host, agent, first.undoes, run_id)
         return await replay(self._host, run_id, agent, verdicts_only=verdicts_only)
@@ -332,17 +336,18 @@ class Runtime:
         patience = time.monotonic() + LEASE + 1
         while time.monotonic() < patience:
             if (await loading.find(self.journal, run_id)).status in ("done", "cancelled"):
+                self._host.agents.retire(run_id)
                 break
             await asyncio.sleep(0.01)
             await inbox.deliver(self._host, run_id)
         return await self.get(run_id)
 
-    async def undo(self, run_id: str, *, by: User = LOCAL) -> Run:
+    async def undo(self, run_id: str, *, by: User = LOCAL, deps: Any = None) -> Run:
         """Compensate for a run's writes, the latest first, in a run of its own that acts for `by`.
 
         Its output lists what was `undone`, and what was `not_undone` and why. Nothing is undone twice.
         """
-        return await self._snapshot(await starting.undo(self._host, run_id, expect.person(by)))
+        return await self._snapshot(await starting.undo(self._host, run_id, expect.person(by), deps))
 
     async def record_outcome(self, run_id: str, name: str, value: float, *, by: User | None = None) -> None:
         """Attach an outcome to a run, at any time. A later value under the same name replaces it."""

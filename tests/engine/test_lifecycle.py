@@ -90,8 +90,11 @@ async def test_a_run_id_names_one_run_of_one_user(store):
             *(rt.run(agent, "go", user=ANN, run_id="r", thread="t") for _ in range(3))
         )
         assert ([run.output for run in runs], asked) == (["hi"] * 3, [1])
-        with pytest.raises(SearoomError, match="another agent, message or thread"):
+        with pytest.raises(SearoomError, match="with another message"):
             await rt.run(agent, "other", user=ANN, run_id="r")
+        for option, said in [({"thread": "u"}, "in another thread"), ({"dry_run": True}, "is no dry run")]:
+            with pytest.raises(SearoomError, match=said):
+                await rt.run(agent, "go", user=ANN, run_id="r", **option)
         for ids in ({"run_id": "r"}, {"thread": "t"}):
             with pytest.raises(Forbidden, match="another user"):
                 await rt.run(agent, "go", user=User("bob"), **ids)

@@ -99,6 +99,17 @@ async def test_it_never_drives_an_evals_trial_with_the_real_dependencies(serve, 
     assert (await site.olga.post("/api/runs/cut/cancel")).json()["status"] == "cancelled"
 
 
+async def test_it_records_a_decision_on_a_run_with_its_own_deps_and_leaves_it(serve, shop, sqlite_url):
+    async with Runtime(sqlite_url) as rt:
+        await rt.run(shop.agent, "refund 500", run_id="own", deps="tenant")
+        site = await serve(store=sqlite_url)
+        assert (await site.bob.post("/api/requests/own:1/approve")).status_code == 200
+        await rt.run(shop.agent, "fail", run_id="failed", deps="tenant")
+        assert "deps of its own" in (await site.olga.post("/api/runs/failed/resume")).text
+        assert shop.paid == []
+        assert ((await rt.resume("own", deps="tenant")).status, shop.paid) == ("done", [500])
+
+
 async def test_a_token_cannot_end_at_a_time_that_has_no_date(site):
     for seconds in (0, -1, 1e30, math.inf, math.nan):
         with pytest.raises(SearoomError, match='"lasts" must'):

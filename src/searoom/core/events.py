@@ -10,7 +10,7 @@ from dataclasses import field
 from typing import Literal
 
 from searoom.core.decisions import Decision
-from searoom.core.errors import ModelFault
+from searoom.core.errors import ModelFault, UsageError
 from searoom.core.messages import Media, Message
 from searoom.core.model import ModelReply, ToolSpec, Usage
 from searoom.core.people import Request, Resolution, User
@@ -19,7 +19,7 @@ from searoom.core.values import Args, Json, frozen, hot
 Status = Literal["running", "waiting", "done", "failed", "cancelled"]
 CallStatus = Literal["ok", "error", "invalid", "denied", "cancelled", "dry"]
 TRIAL = "eval"
-"""Labels an eval's run. Servers and workers leave it alone, since they have the real dependencies."""
+"""Labels an eval's run."""
 
 
 @frozen
@@ -66,6 +66,21 @@ class Started(Event):
     dry_run: bool = False
     screened: bool = False
     """Internal. Its agent rewrites what people say before it is journaled, so saying anything needs it."""
+    own_deps: bool = False
+    """Internal. It was given `deps` in place of the agent's, so only a caller who has them can go on."""
+
+    @property
+    def private(self) -> bool:
+        """Internal. Whether servers and workers leave it alone, since they lack its dependencies."""
+        return self.own_deps or TRIAL in self.labels
+
+    def check_deps(self, given: object) -> None:
+        """Internal. With the agent's in their place, a write could go to the wrong system."""
+        if self.own_deps and given is None:
+            raise UsageError(
+                f'The run "{self.run_id}" was started with deps of its own, which are not stored.'
+                " Pass them again, with deps= in Python."
+            )
 
 
 @frozen

@@ -34,6 +34,8 @@ def launch(host: Host, claim: Claim, state: State, agent: AgentSpec, deps: Any) 
     def finished(task: asyncio.Task[State]) -> None:
         del host.active[run.id], host.drives[run.id]
         host.held.discard(run.id)
+        if run.state.status in ("done", "cancelled"):
+            host.agents.retire(run.id)
         for queue in host.watchers.get(run.id, ()):
             queue.put_nowait(None)
         if not task.cancelled() and (error := task.exception()):
@@ -53,11 +55,13 @@ async def take(host: Host, run_id: str, deps: Any, force: bool = False) -> async
         raise UsageError(f'"{run_id}" is a child run. Resume its top run, "{top_run_id(run_id)}".')
     if info.status in ("done", "cancelled"):
         return None
-    agent = host.agent(info.agent)
+    agent = host.agents.get(info.agent, run_id)
     if not force and host.is_held(info):
         return None  # Before its events are read: one who waits for it asks many times a second.
-    if undoes := loading.started(await host.journal.events(run_id)).undoes:
-        agent = await undoing_agent(host, agent, undoes, run_id)
+    started = loading.started(await host.journal.events(run_id))
+    started.check_deps(deps)
+    if started.undoes:
+        agent = await undoing_agent(host, agent, started.undoes, run_id)
     agent.check_ready()
     claim = await host.claim(info, force)
     if claim is None:

@@ -39,16 +39,16 @@ def identifier(what: str, value: Any) -> str | None:
 def same_run(stored: Started, asked: Started, thread: str | None) -> None:
     if stored.user.id != asked.user.id:
         raise Forbidden(f'The run "{stored.run_id}" belongs to another user. Choose another run_id.')
-    thread = thread or stored.thread
-    if (stored.agent, stored.message, stored.thread, stored.dry_run) != (
-        asked.agent,
-        asked.message,
-        thread,
-        asked.dry_run,
-    ):
+    differences = {
+        "with another agent": stored.agent != asked.agent,
+        "with another message": stored.message != asked.message,
+        "in another thread": thread not in (None, stored.thread),
+        "as a dry run" if stored.dry_run else "and is no dry run": stored.dry_run != asked.dry_run,
+    }
+    for how in (how for how, differs in differences.items() if differs):
         raise UsageError(
-            f'The run "{stored.run_id}" exists, with another agent, message or thread.'
-            " Choose another run_id, or use thread= to go on with a conversation."
+            f'The run "{stored.run_id}" exists, {how}.'
+            " Choose another run id. To go on with a conversation, name its thread."
         )
 
 

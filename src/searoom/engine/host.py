@@ -13,7 +13,7 @@ from typing import Any
 
 from searoom.core import offload
 from searoom.core.agent import AgentSpec
-from searoom.core.errors import StoreError, UsageError, suggest
+from searoom.core.errors import StoreError
 from searoom.core.events import Cancelled, Event, Joined, Started, stamp
 from searoom.core.model import Delta, Usage
 from searoom.core.people import Request
@@ -21,11 +21,11 @@ from searoom.core.secrets import describe
 from searoom.core.state import State
 from searoom.core.store import LEASE, Claim, Journal, RunInfo
 from searoom.core.trail import CallRecord
+from searoom.engine.roster import Roster
 from searoom.engine.run import ActiveRun
 from searoom.engine.writer import Writer
 from searoom.journal import loading
 from searoom.journal.process import has_live_writer, this_process
-from searoom.tools.define import reachable
 
 log = logging.getLogger("searoom")
 TICK = 0.2
@@ -39,7 +39,7 @@ class Host:
     def __init__(self, journal: Journal, notify: Callable[[Request], Any] | None = None) -> None:
         self.journal, self.notify = journal, notify
         self.name = f"{this_process()}/{os.urandom(4).hex()}"
-        self.agents: dict[str, AgentSpec] = {}
+        self.agents = Roster()
         self.held: set[str] = set()
         self.active: dict[str, ActiveRun] = {}
         self.drives: dict[str, asyncio.Task[State]] = {}
@@ -146,7 +146,7 @@ class Host:
     # Child runs. Whoever holds the top run holds them, so their claims are forced.
 
     async def child(self, parent: ActiveRun, record: CallRecord, agent: AgentSpec) -> ActiveRun:
-        self.agents.setdefault(agent.name, agent)
+        self.agents.add(agent)
         above = parent.state.started
         started = Started(
             agent.name,
@@ -222,16 +222,3 @@ class Host:
             task.cancel()
         if tasks:
             await asyncio.gather(*tasks, return_exceptions=True)
-
-    def children_of(self, agent: AgentSpec) -> dict[str, AgentSpec]:
-        """The agents that its child runs may belong to. One may share its name, as unnamed agents do."""
-        others = {name: each for name, each in self.agents.items() if name != agent.name}
-        return others | reachable(agent.tools.values())[1]
-
-    def agent(self, name: str) -> AgentSpec:
-        if name not in self.agents:
-            raise UsageError(
-                f'The run belongs to the agent "{name}", which this runtime does not have.'
-                f"{suggest(name, self.agents)} Pass it in Runtime(agents=[...])."
-            )
-        return self.agents[name]

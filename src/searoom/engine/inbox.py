@@ -119,7 +119,7 @@ async def _edited(host: Host, state: State, request: Request, word: Resolution) 
         raise UsageError(f"{guess} is no placeholder of this request. Write the value.")
     secrets = await UserVault(host.journal, request.user).secrets()
     args = request.args | await _admitted_json(host, state, conceal(jsonable(word.args), secrets))
-    agent = host.agents.get(state.started.agent)
+    agent = host.agents.find(state.started.agent, state.id)
     if (
         agent
         and not PLACEHOLDER.search(as_text(args))
@@ -134,8 +134,8 @@ async def _edited(host: Host, state: State, request: Request, word: Resolution) 
 
 async def admitted_to(host: Host, state: State, text: str) -> str:
     first = state.started
-    agent = host.agent(first.agent) if first.screened and text else host.agents.get(first.agent)
-    return await admitted(host, agent, first.user.id, text)
+    look_up = host.agents.get if first.screened and text else host.agents.find
+    return await admitted(host, look_up(first.agent, state.id), first.user.id, text)
 
 
 async def admitted(host: Host, agent: AgentSpec | None, user: str, text: str) -> str:

@@ -70,7 +70,7 @@ async def replay(
     states: dict[str, State] = {}
     runs: dict[str, _Rehearsal] = {}
     found: list[Difference] = []
-    known = host.children_of(agent)
+    known = host.agents.children_of(agent)
     for event in loading.unfold(await loading.thread_histories(host.journal, info.thread), run_id, states):
         if isinstance(event, Started) or not (
             event.run_id == run_id or event.run_id.startswith(run_id + "~call")

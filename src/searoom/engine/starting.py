@@ -59,7 +59,7 @@ async def create(
     user = expect.person(options.get("user") or LOCAL)
     run_id = expect.identifier("run_id", options.get("run_id")) or os.urandom(6).hex()
     thread = expect.identifier("thread", options.get("thread")) or run_id
-    labels, dry_run = options.get("labels") or {}, options.get("dry_run", False)
+    labels, dry_run, deps = options.get("labels") or {}, options.get("dry_run", False), options.get("deps")
     instance("labels", labels, Mapping, "a dict")
     instance("dry_run", dry_run, bool, "True or False")
     started = Started(
@@ -73,16 +73,18 @@ async def create(
         screened=agent.screens,
         labels=jsonable(labels),
         dry_run=dry_run,
+        own_deps=_are_own(deps, agent),
     )
     while (claim := await host.create(run_id, started)) is None:
         if events := await host.journal.events(run_id):
             expect.same_run(loading.started(events), started, options.get("thread"))
             break
         await asyncio.sleep(0.01)
+    host.agents.assign(run_id, agent)
     return run_id, claim, started
 
 
-async def undo(host: Host, run_id: str, by: User) -> State:
+async def undo(host: Host, run_id: str, by: User, deps: Any) -> State:
     """Drive the run's undo that has not ended, or else a new one."""
     target = (await loading.current(host.journal, run_id))[1]
     if expect.top_run(target).undoes or target.status in ("running", "waiting"):
@@ -90,11 +92,12 @@ async def undo(host: Host, run_id: str, by: User) -> State:
             f'The run "{run_id}" is {"an undo" if target.started.undoes else target.status}.'
             " Only an ordinary run that has ended can be undone. To end one, cancel it."
         )
+    target.started.check_deps(deps)
     number = 1
     while (info := await host.journal.info(undo_id(run_id, number))) and info.status in ("done", "cancelled"):
         number += 1
     own_id = undo_id(run_id, number)
-    agent = await undoing_agent(host, host.agent(target.started.agent), run_id, own_id)
+    agent = await undoing_agent(host, host.agents.get(target.started.agent, run_id), run_id, own_id)
     started = Started(
         agent.name,
         f"Undo {run_id}",
@@ -104,7 +107,12 @@ async def undo(host: Host, run_id: str, by: User) -> State:
         version=agent.version,
         labels=target.started.labels,
         undoes=run_id,
+        own_deps=_are_own(deps, agent),
     )
     if claim := await host.create(own_id, started):
-        return await driving.launch(host, claim, State(started), agent, None)
-    return await driving.resume(host, own_id, None)
+        return await driving.launch(host, claim, State(started), agent, deps)
+    return await driving.resume(host, own_id, deps)
+
+
+def _are_own(deps: Any, agent: AgentSpec) -> bool:
+    return deps is not None and deps is not agent.deps

@@ -45,7 +45,7 @@ async def undoing_agent(host: Host, agent: AgentSpec, target: str, own_id: str) 
         number += 1
 
     listed = [tool for toolset in agent.toolsets for tool in await toolset.tools()]
-    children = host.children_of(agent)
+    children = host.agents.children_of(agent)
     known = reachable([*agent.tools.values(), *listed])[0]
     originals = {each.subject: (states[each.run_id].call_key(each.path), each.result) for each in writes}
     tools: dict[str, Tool] = {}

@@ -10,7 +10,6 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from searoom import RunInfo, SearoomError
-from searoom.core.events import TRIAL
 from searoom.core.secrets import describe
 from searoom.journal import loading
 from searoom.journal.process import has_live_writer
@@ -96,4 +95,4 @@ class Keeper:
     async def _can_go_on(self, info: RunInfo) -> bool:
         if info.status != "running" and not await is_decided(self.runtime, info):
             return False
-        return TRIAL not in loading.started(await self.runtime.journal.events(info.id)).labels
+        return not loading.started(await self.runtime.journal.events(info.id)).private

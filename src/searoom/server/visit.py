@@ -134,7 +134,7 @@ class Visit:
         info = await loading.find(self.journal, run_id)
         if (
             info.agent in self.runtime.agents
-            and not self.driver.draining
+            and not (self.driver.draining or state.started.private)
             and await is_decided(self.runtime, info)
         ):
             return await self.driver.resume(info)

@@ -16,7 +16,6 @@ from temporalio import activity
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
 
 from searoom import RunInfo, Runtime
-from searoom.core.events import TRIAL
 from searoom.core.secrets import describe
 from searoom.journal import loading
 from searoom.objectives import Objectives
@@ -52,7 +51,7 @@ class Activities:
         if info is None:
             log.warning("Run %s is not in this store. Do two stores share one --queue?", job.run_id)
             return Pause(2**53)
-        if TRIAL in loading.started(await journal.events(job.run_id)).labels:
+        if loading.started(await journal.events(job.run_id)).private:
             return Pause(2**53)
         if await self._is_early(info):
             return Pause(info.seq + 1, 1.0)

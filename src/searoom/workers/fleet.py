@@ -86,6 +86,7 @@ class Fleet:
         if info.parent:
             raise UsageError(f'"{run_id}" is a child run. Resume "{top_run_id(run_id)}".')
         if info.status not in ("done", "cancelled"):
+            loading.started(await self._runtime.journal.events(run_id)).check_deps(None)
             await self._queues.put(info.id, info.agent, info.seq)
 
     @asynccontextmanager
