@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from searoom import Budget, SearoomError, ToolContext, ToolError, tool
+from searoom import Budget, Resolution, SearoomError, ToolContext, ToolError, tool
 from searoom.core.errors import StoreError
 from searoom.core.events import Attempted, Returned
 from searoom.policy import Limit, Rule
@@ -56,7 +56,13 @@ async def test_a_write_in_doubt_waits_for_a_person_and_holds_back_the_rest(bank,
         await bank.say("settle", request, happened=False, by=ANN)
     with pytest.raises(SearoomError, match="settle"):
         await bank.say("approve", request, by=BOB)
-    await bank.say("settle", request, happened=fault == "dropped", result="by hand", by=BOB)
+    await bank.say(
+        "settle",
+        request,
+        happened=fault == "dropped",
+        result="by hand" if fault == "dropped" else None,
+        by=BOB,
+    )
     run = await bank.resume(agent, run)
     assert (run.status, statuses(run), bank.paid) == ("done", ["ok", "ok"], [5, 6])
 
@@ -185,11 +191,20 @@ async def test_a_dry_run_counts_its_writes_against_what_is_left_of_a_limit(bank,
     assert statuses(await bank.run(agent)) == ["ok", "denied", "ok"]
 
 
-async def test_a_check_that_says_false_is_taken_neither_as_a_result_nor_as_a_no(bank):
-    lost = tool(flaky(bank, "lost").function, effect="write", check=lambda to, amount: False)
+@pytest.mark.parametrize("found", [False, 0, "", [], {}])
+async def test_an_empty_check_is_taken_neither_as_a_result_nor_as_a_no(bank, found):
+    lost = tool(flaky(bank, "lost").function, effect="write", check=lambda to, amount: found)
     run = await bank.run(bank.agent(pay(5), tools=[lost]))
     assert (run.pending[0].kind, bank.paid) == ("in_doubt", [])
-    assert "gave False" in run.pending[0].text
+    assert f"gave {found!r}" in run.pending[0].text
+
+
+@pytest.mark.parametrize("said", [{}, {"result": "receipt"}, {"happened": False, "result": "receipt"}])
+async def test_a_call_runs_again_only_on_a_plain_no(bank, said):
+    agent = bank.agent(pay(5), tools=[flaky(bank, "dropped")]).replace(policy=None)
+    with pytest.raises(SearoomError, match="happen"):
+        await agent.run("Pay.", on_request=lambda request: Resolution("settle", **said))
+    assert len(bank.paid) == 1
 
 
 @pytest.mark.parametrize(("has_policy", "happened"), [(True, True), (False, True), (False, False)])

@@ -107,7 +107,8 @@ class Resolution:
     by: User | None = None
     text: str = ""
     args: Args | None = None
-    happened: bool = False
+    happened: bool | None = None
+    """To settle, it must be said."""
     result: Json = None
 
 

@@ -111,8 +111,9 @@ class Effects:
             except Exception as error:
                 why = f"{why} Its check failed too: {describe(error)}"
             else:
-                if found is False:  # It may be the call's result, or mean "no". Neither is safe to assume.
-                    why = f"{why} Its check gave False, where it should give the result or None."
+                # An empty value may be the call's result, or mean "none found". Neither is safe to assume.
+                if isinstance(found, int | float | str | list | tuple | set | dict) and not found:
+                    why = f"{why} Its check gave {found!r}, where it should give the result or None."
                 elif found is not None:
                     return self._succeeded(tool, found)
                 elif over:

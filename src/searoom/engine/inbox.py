@@ -106,6 +106,8 @@ def _check(matter: Matter, word: Resolution) -> None:
         raise Forbidden(f'{person.id} has already approved "{request.id}". It still needs {matter.who()}.')
     if word.action == "settle" and not isinstance(word.happened, bool):
         raise UsageError(f"happened must be True or False, not {word.happened!r:.50}.")
+    if word.action == "settle" and not word.happened and word.result is not None:
+        raise UsageError("A call that did not happen has no result. Say that it happened, or give none.")
     if word.action in ("answer", "reply") and not word.text.strip():
         raise UsageError("The answer is empty. Say something, or reject the request.")
 
