@@ -34,11 +34,24 @@ def test_runs_are_listed_and_filtered(cli):
 
 
 def test_a_prefix_names_a_run_only_if_it_is_unique(cli):
-    start(cli, "hello", "abc")
-    start(cli, "refund 7 5", "abd1")
-    assert "abd1, abc" in cli("explain", "ab").err
-    assert "gate: allowed by small" in cli("explain", "abd").out
-    assert cli("explain", "abd", "--json").json["steps"][0]["calls"][0]["result"] == "refunded"
+    start(cli, "hello", "3fa9c01b22de")
+    start(cli, "refund 7 5", "3fa9d7e0415b")
+    assert "3fa9d7e0415b, 3fa9c01b22de" in cli("explain", "3fa9").err
+    assert "gate: allowed by small" in cli("explain", "3fa9d").out
+    assert cli("explain", "3fa9d", "--json").json["steps"][0]["calls"][0]["result"] == "refunded"
+
+
+def test_only_a_random_id_has_a_short_form(cli, ledger):
+    start(cli, "refund 7 500", "order-17")
+    start(cli, "refund 8 500", "17a9c01b22de")
+    for command in ("approve", "cancel"):
+        assert [cli(command, short, *FINANCE).status for short in ("order-1", "17")] == [2, 2]
+    assert (cli("approve", "17a9", *FINANCE).status, ledger()) == (0, ["refund 8 500"])
+
+
+def test_cancelling_names_the_writes_that_may_have_happened(cli):
+    start(cli, "refund lost 5")
+    assert 'may have happened: refund(order="lost", amount=5.0)' in cli("cancel", "r1").out
 
 
 def test_replay_shows_what_todays_code_would_do_differently(cli, ledger):

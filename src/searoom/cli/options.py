@@ -32,7 +32,7 @@ def switch(name: str, text: str, *names: str) -> Any:
 
 
 AgentArgument = Annotated[str, argument("AGENT", "file.py:name, module:name, or a demo's name.")]
-RunArgument = Annotated[str, argument("RUN", "A run's id, or the start of it.")]
+RunArgument = Annotated[str, argument("RUN", "A run's id, or the start of a random one.")]
 AgentOption = Annotated[str | None, option("AGENT", "Where the run's agent is, if it was started in code.")]
 ModelOption = Annotated[str | None, option("MODEL", "Such as anthropic:claude-sonnet-4-5.", "--model", "-m")]
 ThreadOption = Annotated[str | None, option("ID", "Go on with this conversation, or start it.")]

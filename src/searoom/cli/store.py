@@ -13,6 +13,7 @@ from searoom import Agent, NotFound, Run, Runtime, UsageError
 from searoom.cli.output import warn
 
 DEFAULT_STORE = ".searoom/journal.db"
+_RANDOM_ID = re.compile(r"[0-9a-f]{12}|k\.[0-9a-f]{24,}")
 
 
 def store_url(store: str | None) -> str:
@@ -51,13 +52,16 @@ async def open_runtime(
         yield runtime
 
 
+def abbreviates(prefix: str, run_id: str) -> bool:
+    """Only a random id has a short form. Among chosen ones, `order-1` is not short for `order-17`."""
+    return len(prefix) >= 4 and run_id.startswith(prefix) and bool(_RANDOM_ID.fullmatch(run_id))
+
+
 async def find_run(runtime: Runtime, prefix: str) -> str:
-    """The id of the one run whose id starts with `prefix`."""
+    """The id of the one run that `prefix` names."""
     if prefix.isprintable() and await runtime.journal.info(prefix):
         return prefix
-    ids = [info.id for info in await runtime.journal.runs() if prefix and info.id.startswith(prefix)]
-    # A run's children and undos have ids that start with its own.
-    ids = [each for each in ids if "~" not in each[len(prefix) :]]
+    ids = [info.id for info in await runtime.journal.runs() if abbreviates(prefix, info.id)]
     return only(ids, "run", prefix, "`searoom runs` lists them.")
 
 

@@ -14,15 +14,13 @@ from searoom.cli.loading import revived
 from searoom.cli.options import AgentOption, RoleOption, Store, argument, command, option, person, switch
 from searoom.cli.output import DONE, say, warn
 from searoom.cli.running import conclude
-from searoom.cli.store import only, open_runtime
+from searoom.cli.store import abbreviates, only, open_runtime
 from searoom.cli.views import View
 from searoom.core.errors import suggest
 from searoom.core.values import Args, Json
 
 app = typer.Typer()
-RequestArgument = Annotated[
-    str, argument("REQUEST", "A request's id, or the start of it, such as its run's.")
-]
+RequestArgument = Annotated[str, argument("REQUEST", "A request's id, or its run's.")]
 NoResume = Annotated[bool, switch("--no-resume", "Only record it, and do not go on with the run.")]
 
 
@@ -163,9 +161,10 @@ async def _find(runtime: Runtime, prefix: str, word: Resolution) -> Request:
         await runtime.resolve(prefix, word)
     if prefix in requests:
         return requests[prefix]
-    whole_run = prefix.isprintable() and await runtime.journal.info(prefix)
-    starts = (f"{prefix}:", f"{prefix}~") if whole_run else (prefix,)
-    ids = [each for each in requests if prefix and each.startswith(starts)]
+    if prefix.isprintable() and await runtime.journal.info(prefix):
+        ids = [each for each in requests if each.startswith((f"{prefix}:", f"{prefix}~"))]
+    else:
+        ids = [each.id for each in requests.values() if abbreviates(prefix, each.run_id.partition("~")[0])]
     return requests[only(ids, "open request", prefix, "`searoom pending` lists them.")]
 
 

@@ -122,7 +122,13 @@ async def cancel(
         "done": "had already finished. `searoom undo` takes back what it wrote",
         "cancelled": "is cancelled",
     }
-    view.result(report.run_json(found), f"The run {found.id} {ends.get(found.status, 'will stop shortly')}.")
+    lines = [f"The run {found.id} {ends.get(found.status, 'will stop shortly')}."]
+    lines += [
+        f"Check the other system, as this may have happened: {report.signature(call.tool, call.args)}"
+        for call in found.calls
+        if call.attempts and call.happened is None
+    ]
+    view.result(report.run_json(found), "\n".join(lines))
 
 
 @command(app)
