@@ -52,6 +52,17 @@ async def test_it_resumes_in_mid_flow_and_repeats_nothing(shop, play):
     gc.collect()
 
 
+@pytest.mark.parametrize("returned", [True, False])
+async def test_a_forgotten_await_fails_the_run(shop, returned):
+    async def body(flow):
+        paying = flow.call("refund", amount=5)
+        return paying if returned else "Refunded."
+
+    run = await Agent(planner=WorkflowPlanner(body), tools=shop.tools).run("Go")
+    assert (run.status, shop.refunds) == ("failed", [])
+    assert "never awaited flow.call" in run.error
+
+
 async def test_letting_go_of_a_waiting_run_does_not_run_its_clean_up(shop):
     async def body(flow):
         try:
@@ -297,12 +308,12 @@ async def test_notes_read_as_they_stood_and_each_change_is_recorded_once(play):
 
     async def body(flow):
         seen = [await flow.notes("count")]
-        flow.note({"count": 1})
+        await flow.note({"count": 1})
         for _ in range(2):
             seen.append(await flow.notes("count"))
             await flow.call("count")
-        flow.note({"box": None})
-        flow.note({"box": {"new": 2}})
+        await flow.note({"box": None})
+        await flow.note({"box": {"new": 2}})
         return [*seen, await flow.notes("box")]
 
     run = await play(Agent(planner=WorkflowPlanner(body), tools=[count]))

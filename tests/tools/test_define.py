@@ -2,14 +2,14 @@ import datetime
 import enum
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import partial
+from functools import partial, wraps
 from typing import Annotated, Literal
 
 import pytest
 from pydantic import BaseModel, Field
 
 from searoom import Agent, Call, Runtime, SearoomError, ToolContext, ToolError, tool
-from searoom.testing import ScriptedModel
+from searoom.testing import ScriptedModel, call
 
 
 class Size(enum.Enum):
@@ -162,7 +162,9 @@ def fine(x: int): ...
         (lambda: tool("read"), "not a function"),
         (lambda: tool(fine, effect="delete"), '"read" or "write"'),
         (lambda: tool(fine, idempotant=True), 'Did you mean "idempotent"'),
-        (lambda: tool(fine, timeout=0), "above 0"),
+        (lambda: tool(fine, timeout=0), "longer than 0"),
+        (lambda: tool(wraps(tool(fine))(lambda **args: None)), "above any other decorator"),
+        (lambda: tool(tool(fine)), "a tool already"),
         (lambda: tool(fine, schema={"type": "objekt"}), "no usable schema"),
         (lambda: tool(fine, check=lambda y: None), 'check.*must take.*"x"'),
         (lambda: tool(fine, undo=lambda x, receipt: None), "undo.*receipt"),
@@ -201,3 +203,12 @@ async def test_check_and_undo_get_the_context_as_the_tool_names_it(form):
         assert run.status == "done"
         await runtime.undo(run.id)
     assert keys == keys[:1] * 3
+
+
+def test_a_script_may_call_a_tool_by_its_object_and_a_timeout_may_be_a_period():
+    @tool(effect="read", timeout="2m")
+    def double(number: int) -> int:
+        return number * 2
+
+    run = Agent(ScriptedModel([call(double, number=4), "Done."]), tools=[double]).run_sync("Go")
+    assert (run.calls[0].result, double.timeout) == (8, 120)

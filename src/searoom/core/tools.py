@@ -92,6 +92,10 @@ class Tool:
         )
 
 
+def name_of(tool: Tool | Callable[..., Any] | str) -> str:
+    return tool if isinstance(tool, str) else tool.name if isinstance(tool, Tool) else tool.__name__
+
+
 def is_method(function: Any) -> bool:
     """Whether a function still lacks its `self`."""
     return inspect.isfunction(function) and next(iter(inspect.signature(function).parameters), "") == "self"

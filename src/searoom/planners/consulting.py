@@ -14,7 +14,6 @@ from searoom.core.decisions import Decision
 from searoom.core.errors import SearoomError, ToolError, UsageError, suggest
 from searoom.core.messages import Call, Message
 from searoom.core.model import Model
-from searoom.core.tools import Tool
 from searoom.core.trail import CallRecord
 from searoom.core.values import Json, as_text
 from searoom.tools.schemas import output_type
@@ -155,10 +154,6 @@ def misfit(context: Context, call: Call, unknown: Iterable[str] = ()) -> str | N
         if not (error.path and error.path[0] in unknown):
             return f"Bad arguments for {call.tool}: {error.message}."
     return None
-
-
-def name_of(tool: Tool | Callable[..., Any] | str) -> str:
-    return tool if isinstance(tool, str) else tool.name if isinstance(tool, Tool) else tool.__name__
 
 
 def worked(record: CallRecord) -> bool:

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Generator, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Mapping
 from dataclasses import dataclass
+from functools import wraps
 from random import Random
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from typing_extensions import TypeVar
 
@@ -21,11 +22,12 @@ from searoom.core.errors import UsageError
 from searoom.core.messages import Call
 from searoom.core.model import Model
 from searoom.core.people import User
-from searoom.core.tools import Tool
+from searoom.core.tools import Tool, name_of
 from searoom.core.values import Args, Json, jsonable, merge
-from searoom.planners.consulting import Consultant, name_of, shape_of
+from searoom.planners.consulting import Consultant, shape_of
 
 T = TypeVar("T")
+Method = TypeVar("Method", bound=Callable[..., Coroutine[Any, Any, Any]])
 Reply = TypeVar("Reply", default=str)
 Kind = Literal["call", "generate", "ask", "escalate", "recall", "sleep"]
 Steps = Generator[list["Want"], None, Any]
@@ -93,6 +95,17 @@ class _Parallel:
             yield wants
 
 
+def _must_await(method: Method) -> Method:
+    """Keeps each coroutine until it begins, so that a forgotten `await` does not pass for a step taken."""
+
+    @wraps(method)
+    def begin(flow: Flow, /, *args: Any, **kwargs: Any) -> Any:
+        flow._unawaited.append(coroutine := method(flow, *args, **kwargs))
+        return coroutine
+
+    return cast(Method, begin)
+
+
 class Flow:
     """A workflow's way to tools, models, agents and the user. Each result is journaled.
 
@@ -117,12 +130,15 @@ class Flow:
         self._moving = self._paused = False
         self._patches: list[Args] = []
         """The changes to the notes that no recorded step has carried yet."""
+        self._unawaited: list[Any] = []
 
+    @_must_await
     async def call(self, tool: Tool | Callable[..., Any] | str, /, **args: Any) -> Json:
         """Call `tool`, one of the agent's, with `args`. Raises `ToolError` if it is denied or fails."""
         name, args = name_of(tool), jsonable(args)
         return await Want(self, "call", [name, args], Call(name, args))
 
+    @_must_await
     async def generate(
         self,
         prompt: str,
@@ -150,6 +166,7 @@ class Flow:
         said: Reply = await Want(self, "generate", jsonable(prompt), how)
         return kind.parse(said) if kind else said
 
+    @_must_await
     async def run(self, agent: AgentSpec[T], message: str) -> T:
         """Give `message` to `agent`, in a child run with its own tools. Raises `ToolError` if that fails."""
         if id(agent) not in self._agents:
@@ -157,11 +174,13 @@ class Flow:
         output: T = await self.call(self._agents[id(agent)], message=message)
         return agent.output.parse(output) if agent.output else output
 
+    @_must_await
     async def ask(self, question: str) -> str:
         """Put `question` to the user. The run waits, and needs no process meanwhile."""
         reply: str = await Want(self, "ask", jsonable(question))
         return reply
 
+    @_must_await
     async def escalate(self, reason: str) -> str:
         """Hand over to a person, who is told `reason`, and wait for what they answer."""
         reply: str = await Want(self, "escalate", jsonable(reason))
@@ -203,10 +222,12 @@ class Flow:
 
         return await self.recall(current)
 
-    def note(self, changes: Mapping[str, Json]) -> None:
+    @_must_await
+    async def note(self, changes: Mapping[str, Json]) -> None:
         """Change the run's notes with `changes`, a merge patch that is recorded with the next step."""
         self._patches.append(jsonable(changes))
 
+    @_must_await
     async def sleep(self, seconds: float) -> None:
         """Pause for `seconds`, and so say that the next call is meant even if it repeats, as in polling."""
         await Want(self, "sleep", "", (lambda: asyncio.sleep(seconds), False))

@@ -14,9 +14,9 @@ from searoom.core.context import Context
 from searoom.core.decisions import Act, Answer, Ask, Decision, NoPlan
 from searoom.core.errors import UsageError, suggest
 from searoom.core.messages import Call
-from searoom.core.tools import Tool
+from searoom.core.tools import Tool, name_of
 from searoom.core.values import Json, as_text
-from searoom.planners.consulting import name_of, worked
+from searoom.planners.consulting import worked
 
 MAX_MATCHED = 2000
 """A longer message says more than a pattern can see, and could make one backtrack for a long time."""

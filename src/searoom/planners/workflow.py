@@ -12,6 +12,7 @@ import inspect
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import count
+from types import CoroutineType
 from typing import Any
 
 from searoom.core.agent import AgentSpec
@@ -110,11 +111,13 @@ class _Live:
                         f"{self.title} returned {type(done).__name__}, but what it returns ends the run."
                         " Await flow.call, flow.ask or flow.escalate instead."
                     ) from None
+                self._check_awaited()
                 self.end = done if isinstance(done, Answer | NoPlan) else Answer(done, by=self.name)
             except ToolError as error:
                 self.end = NoPlan(f"{self.title} stopped: {error}", by=self.name)
             finally:
                 self.flow._moving = False
+                self.flow._unawaited = self._unbegun()
             if self.end:
                 self.wants, self.mark = [], ""
                 return
@@ -127,6 +130,19 @@ class _Live:
         # Questions wait until no branch has anything else to do, so that a person holds up the least.
         self.wants = [want for want in wants if want.kind not in _OF_PEOPLE][:WIDEST] or wants[:1]
         self.mark = digest([[want.kind, want.what] for want in self.wants], 8)
+
+    def _unbegun(self) -> list[CoroutineType[Any, Any, Any]]:
+        made = self.flow._unawaited
+        return [each for each in made if inspect.getcoroutinestate(each) == inspect.CORO_CREATED]
+
+    def _check_awaited(self) -> None:
+        if forgotten := self._unbegun():
+            for each in forgotten:
+                each.close()
+            raise UsageError(
+                f"{self.title} ended, but never awaited flow.{forgotten[0].__name__}(...), so that was not"
+                " done. Put `await` before it."
+            )
 
     async def _recall(self, context: Context, want: Want, number: int) -> None:
         look_up, untrusted = want.how

@@ -11,12 +11,13 @@ from searoom.core.checks import instance, several
 from searoom.core.errors import ModelError
 from searoom.core.messages import Call
 from searoom.core.model import Delta, ModelReply, ModelRequest
+from searoom.core.tools import Tool, name_of
 from searoom.core.values import as_text, jsonable
 
 
-def call(name: str, /, **args: Any) -> Call:
-    """A tool call, as a script's item or a function's reply."""
-    return Call(name, args)
+def call(name: str | Tool | Callable[..., Any], /, **args: Any) -> Call:
+    """A call to a tool, given itself or by name, as a script's item or a function's reply."""
+    return Call(name_of(name), args)
 
 
 class FunctionModel:

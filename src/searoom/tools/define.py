@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, TypeAlias, TypedDict, Unpack, overload
 
 from searoom.core.agent import AgentSpec
+from searoom.core.durations import Duration, duration
 from searoom.core.errors import UsageError, suggest
 from searoom.core.model import Effect, ToolSpec
 from searoom.core.tools import Tool, ToolContext, Toolset, is_method
@@ -25,7 +26,7 @@ class ToolOptions(TypedDict, total=False):
     preview: Callable[..., Any] | None
     confirm: Callable[[Args], str] | None
     untrusted: bool
-    timeout: float | None
+    timeout: Duration | None
     name: str
     description: str
     schema: Args
@@ -51,7 +52,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         confirm: Takes the arguments as a dict. If it returns a reason, a person must approve the call even
             where the policy allows it.
         untrusted: Its results hold text that outsiders wrote, such as web pages or mail.
-        timeout: Seconds after which a read fails, and a write's outcome is unknown.
+        timeout: Seconds, or text such as "2m". Then a read fails, and a write's outcome is unknown.
         name: In place of the function's name.
         description: In place of its docstring.
         schema: A raw JSON Schema for its arguments, in place of its signature.
@@ -63,8 +64,14 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         return partial(tool, **options)
     if not callable(function):
         raise UsageError(f'{function!r} is not a function. Write @tool(effect="read") above a `def`.')
+    if isinstance(inner := inspect.unwrap(function, stop=lambda each: isinstance(each, Tool)), Tool):
+        raise UsageError(
+            f'"{inner.name}" is a tool already, and wrapping it would lose what it declares.'
+            " Use @tool once, above any other decorator."
+        )
     name = options.get("name") or getattr(getattr(function, "func", function), "__name__", "")
     _check_options(name, options)
+    timeout = options.get("timeout")
     if (schema := options.get("schema")) is not None:
         description, bind = inspect.getdoc(function) or "", from_json_schema(name, schema)
     else:
@@ -91,7 +98,7 @@ def tool(function: Callable[..., Any] | None = None, /, **options: Unpack[ToolOp
         preview=options.get("preview"),
         confirm=options.get("confirm"),
         untrusted=options.get("untrusted", False),
-        timeout=options.get("timeout"),
+        timeout=None if timeout is None else duration(f"timeout of {name}", timeout),
         hidden=options.get("hidden", False),
         reveal=tuple(options.get("reveal", ())),
         uses=tuple(options.get("uses", ())),
@@ -110,9 +117,6 @@ def _check_options(name: str, options: ToolOptions) -> None:
         raise UsageError(f'{place} has effect={options["effect"]!r}. Use "read" or "write".')
     if options.get("effect") == "read" and (options.get("check") or options.get("undo")):
         raise UsageError(f'{place} is a read, with nothing to check or undo. Make it effect="write".')
-    timeout = options.get("timeout")
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-        raise UsageError(f"{place} has timeout={timeout!r}. Give a number of seconds above 0.")
 
 
 def _with_context(helper: Any, name: str | None) -> Any:
