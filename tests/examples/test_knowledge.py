@@ -192,13 +192,13 @@ async def test_a_comparison_pairs_what_changed_and_leaves_out_the_rest():
     assert "Found only in travel/travel-policy-2031.md" in output and "economy" not in output
 
 
-async def test_sentences_that_swap_sections_are_a_difference_and_a_new_title_is_not(folder):
+async def test_sentences_that_swap_sections_are_a_difference_and_so_is_a_new_heading(folder):
     plans = "# Basic\n\nIt costs {} a month.\n\n# Pro\n\nIt costs {} a month.\n"
     (folder / "a.md").write_text(plans.format(10, 20))
     (folder / "b.md").write_text(plans.format(20, 10))
     (folder / "c.md").write_text(plans.format(10, 20).replace("Pro", "Plus"))
     assert "10 a month.” [1] / “It costs 20" in await ask("Compare a.md and b.md", docs=folder)
-    assert await ask("Compare a.md and c.md", docs=folder) == wording.SAME
+    assert "“Pro” [1] / “Plus” [2]" in await ask("Compare a.md and c.md", docs=folder)
 
 
 def test_splitting_loses_no_text_and_bounds_a_passage():

@@ -14,7 +14,6 @@ SURE = 0.5
 """The share of a question that a passage must have, to be given as the answer with no model."""
 RIVAL = 0.8
 """A further passage is quoted if it scores this share of the best: documents can disagree."""
-ALIKE = 0.4
 
 
 @dataclass(frozen=True)
@@ -23,6 +22,12 @@ class Quote:
     page: int | None
     headings: tuple[str, ...]
     text: str
+    in_full: bool = False
+    """Whether it takes all its headings to say where it is, as another section has the same name."""
+
+    @property
+    def section(self) -> tuple[str, ...]:
+        return self.headings if self.in_full else self.headings[-1:]
 
 
 @dataclass(frozen=True)
@@ -82,40 +87,3 @@ def on_topic(said: Sequence[Quote], topic: str) -> list[Quote]:
     prose = [quote for quote in said if "```" not in quote.text]
     found = [each for each in prose if wanted.intersection(terms(" ".join([*each.headings[-1:], each.text])))]
     return found or prose or list(said)
-
-
-def differences(names: Sequence[str], first: Sequence[Quote], second: Sequence[Quote]) -> Sections:
-    """Pairs the sentences that say nearly the same, and sets apart those that only one side has."""
-    left, right = _unshared(first, second), _unshared(second, first)
-    pairs = []
-    for quote, own in list(left.items()):
-        likeness = {
-            other: share + (other.headings[-1:] == quote.headings[-1:])
-            for other, its in right.items()
-            if (share := len(own & its) / (len(own | its) or 1)) >= ALIKE
-        }
-        if likeness:
-            pairs.append(Point([quote, twin := max(likeness, key=likeness.__getitem__)]))
-            del left[quote], right[twin]
-    sections = {"Where they differ" + _of(12, len(pairs)): pairs[:12]}
-    for name, rest in zip(names, (list(left), list(right)), strict=True):
-        sections[f"Found only in {name}" + _of(4, len(rest))] = [
-            Point([each]) for each in key_sentences(rest, 4)
-        ]
-    return {title: points for title, points in sections.items() if points}
-
-
-def _unshared(side: Sequence[Quote], other: Sequence[Quote]) -> dict[Quote, set[str]]:
-    """The same sentence under another heading says something else, unless the section was only renamed."""
-    places = {(quote.headings[-1:], quote.text) for quote in other}
-    headings, texts = {place[0] for place in places}, {place[1] for place in places}
-    return {
-        quote: set(terms(quote.text))
-        for quote in side
-        if (quote.headings[-1:], quote.text) not in places
-        and (quote.headings[-1:] in headings or quote.text not in texts)
-    }
-
-
-def _of(shown: int, total: int) -> str:
-    return f" ({shown} of {total})" if total > shown else ""

@@ -9,7 +9,7 @@ from pydantic import TypeAdapter
 
 from searoom import Act, Answer, Call, Context, Decision
 
-from . import extracts, wording
+from . import comparing, extracts, wording
 from .extracts import Point, Quote, Sections
 from .library import MAX_QUESTION, Found
 from .reading import Wish, read
@@ -129,13 +129,21 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
     if all(found.documents for found in results):
         if any(found.more for found in results):
             return Draft(lead=wording.NARROW)
-        if not (sections := extracts.differences(names, *sides)):
-            return Draft(lead=wording.SAME)
+        sides = comparing.outlined(sides)
+        if not (sections := comparing.differences(names, *sides)):
+            return Draft(lead=wording.SAME_ON_TOPIC if wish.about else _sameness(results))
         differing = [quote for points in sections.values() for point in points for quote in point.quotes]
         sides = [[quote for quote in side if quote in differing] for side in sides]
     else:
         sections = {name: extracts.answer(found.hits)[:2] for name, found in zip(names, results, strict=True)}
     return await _written(context, context.message, sides, 6, Draft(sections))
+
+
+def _sameness(results: list[Found]) -> str:
+    first, second = (
+        [(hit.headings, text) for hit in found.hits for text in hit.sentences] for found in results
+    )
+    return wording.SAME if first == second else wording.REORDERED
 
 
 async def _written(

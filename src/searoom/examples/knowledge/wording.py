@@ -17,6 +17,8 @@ UNKNOWN = "I don't know. I found no answer in the documents that you can read."
 CHANGED = "The documents kept changing while I was answering. Ask again."
 NO_DOCUMENTS = "There are no documents that you can read."
 SAME = "I found no difference in their text."
+SAME_ON_TOPIC = "I found no difference in the passages that best match that topic."
+REORDERED = "They have the same sentences, but in another order, or one of them repeats some."
 FELL_BACK = "The model gave no answer that I could verify, so these are extracts."
 CLOSEST = "The closest passages"
 NOTICES = 5
@@ -34,7 +36,8 @@ def plain(text: str) -> str:
 
 def place(quote: Quote) -> str:
     page = [f"page {quote.page}"] if quote.page else []
-    return plain(", ".join([quote.path, *page, *(each[:100] for each in quote.headings[-1:])]))
+    section = " > ".join(each[:100] for each in quote.section)
+    return plain(", ".join(filter(None, [quote.path, *page, section])))
 
 
 def cited(sections: Sections) -> str:

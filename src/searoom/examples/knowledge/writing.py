@@ -58,9 +58,9 @@ class Written:
 
 async def write(context: Context, request: str, offered: Sequence[Quote], most: int) -> Written:
     lines = []
-    for (path, headings), group in groupby(enumerate(offered, 1), lambda at: (at[1].path, at[1].headings)):
+    for (path, section), group in groupby(enumerate(offered, 1), lambda at: (at[1].path, at[1].section)):
         # As JSON strings, so that a document cannot pass its text off as another source or as the request.
-        lines.append(f"From {json.dumps(' > '.join([path, *headings[-1:]]), ensure_ascii=False)}:")
+        lines.append(f"From {json.dumps(' > '.join([path, *section]), ensure_ascii=False)}:")
         lines += [f"{number}. {json.dumps(quote.text, ensure_ascii=False)}" for number, quote in group]
     try:
         reply = await context.generate(
