@@ -296,6 +296,21 @@ def test_a_statement_must_keep_to_its_source(statement, fault):
     assert fault in found and bool(found) == bool(fault)
 
 
+APPROVAL = Quote("a.md", None, (), "Annual leave requests are approved by the line manager, who may sign it.")
+
+
+@pytest.mark.parametrize(
+    "opening", ["Zoe", "Émile", "Will", "IT", "Yes. Zoe", "Yes: Zoe", '"Zoe"', "Zoe's manager", "Yes (Zoe)"]
+)
+def test_an_invented_name_is_refused_wherever_it_stands(opening):
+    assert "name" in unsupported(f"{opening} approves annual leave requests.", [APPROVAL])
+
+
+@pytest.mark.parametrize("opening", ["The", "Yes, the", "However, a", "Your", "Line", "Usually the"])
+def test_an_ordinary_opening_is_no_name(opening):
+    assert not unsupported(f"{opening} manager approves annual leave requests.", [APPROVAL])
+
+
 def test_a_statement_may_not_drop_a_denial():
     assert "denial" in unsupported("Dogs are allowed.", [Quote("a.md", None, (), "Dogs are not allowed.")])
 
