@@ -1,11 +1,16 @@
-"""Reads what a message asks for. Whatever is not a list, a summary or a comparison is a question."""
+"""Reads what a message asks for. Whatever is not a list, a summary or a comparison is a question.
+
+Where a name ends is decided from the message alone. To try it against the folder could tell of a closed file.
+"""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from .folder import READABLE
 from .ranking import GENERIC, is_file_name
 from .text import terms
 
@@ -29,6 +34,12 @@ _COMPARE = (
 )
 _PAIR = r"compare (.+)|how (?:has|have|did) (.+) changed?|what(?:'s| has)? changed in (.+)"
 _ABOUT = r"(.+?)(?:,? (?:on|about|regarding|in terms of) (.+))?"
+_QUOTES = "\"'“”‘’`"
+_QUOTED = r"""(?<!\w)(?:"[^"]+"|“[^”]+”|`[^`]+`|'.+?'|‘.+?’)(?!\w)"""
+_HELD = "\t"
+"""Stands for a space between quotes, where no pattern may cut. A message's own tabs are gone by then."""
+_NAME = rf"""([{_QUOTES}][^ ]+[{_QUOTES}]|[^"“`]+?(?:{"|".join(map(re.escape, sorted(READABLE)))}))"""
+"""A subject whose end is plain to see: it is in quotes, or it ends as a file does."""
 _FOLLOWS = r"(?:and|what about|how about)\b.*"
 _PRONOUN = r".*\b(?:it|that|this|they|them|those)\b.*"
 
@@ -45,19 +56,20 @@ class Wish:
 def read(message: str, before: str = "") -> Wish:
     """`before` is what the user last asked about."""
     text = re.sub(f"(?i)^{_POLITE}", "", " ".join(message.split())).rstrip("?.! ")
+    text = re.sub(_QUOTED, lambda quoted: quoted[0].replace(" ", _HELD), text)
     if _match(_HELP, text) or not text:
         return Wish("help")
     if _match(_LIST, text):
         return Wish("list")
-    if " " not in text and is_file_name(text):  # As in a reply to "Which do you mean?"
-        return Wish("summary", (text,))
+    if " " not in text and is_file_name(_bare(text)):  # As in a reply to "Which do you mean?"
+        return Wish("summary", (_bare(text),))
     if found := _match(_SUMMARY, text):
         subject, about = _split(found[1] or found[2])
         if not set(terms(subject)) - GENERIC:
             subject, about = about or before, ""
         return Wish("summary", (subject,), about) if subject else Wish("help")
-    if found := next(filter(None, (_match(pattern, text) for pattern in _COMPARE)), None):
-        first, (second, about) = found[1].strip("\"'“”`"), _split(found[2])
+    if found := _cut(_COMPARE, text):
+        first, (second, about) = _bare(found[1]), _split(found[2])
         # In "the 2030 and 2031 travel policies", the last words belong to both.
         shared = " ".join(second.split()[1:]) if len(terms(first)) == 1 else ""
         return Wish("comparison", (first, second), about, shared)
@@ -72,8 +84,19 @@ def _follows(message: str) -> bool:
 
 
 def _split(text: str) -> tuple[str, str]:
-    subject, about = found.groups("") if (found := _match(_ABOUT, text)) else (text, "")
-    return subject.strip("\"'“”`"), about
+    subject, about = found.groups("") if (found := _cut([_ABOUT], text)) else (text, "")
+    return _bare(subject), _bare(about)
+
+
+def _cut(patterns: Sequence[str], text: str) -> re.Match[str] | None:
+    """Cuts after a name if it can, so not within "Terms and Conditions.md". Otherwise, where it first can."""
+    named = filter(None, (_match(each.replace("(.+?)", _NAME, 1), text) for each in patterns))
+    others = filter(None, (_match(each, text) for each in patterns))
+    return min(named, key=lambda found: len(found[1]), default=None) or next(others, None)
+
+
+def _bare(text: str) -> str:
+    return text.replace(_HELD, " ").strip(_QUOTES)
 
 
 def _match(pattern: str, text: str) -> re.Match[str] | None:
