@@ -98,6 +98,8 @@ class Board:
             rows = read_table(self.requirement, ["Task", "Title", "Days", "Estimate"])
             if not (rows and {"Task", "Title"} & rows[0].keys()):
                 raise UsageError(f'{self.requirement} lists no tasks. Put them in a column "Task".')
+            # A heading that is looked for is respelled, which would take the unit off "Estimate (hrs)".
+            rows = read_table(self.requirement, ["Task" if "Task" in rows[0] else "Title"])
             table = [*rows[:1], *(row.values() for row in rows)]
             return "\n".join("".join(f"| {' '.join(str(cell).split())} " for cell in row) for row in table)
         blocks = read_document(self.requirement).blocks

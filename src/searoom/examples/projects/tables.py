@@ -14,7 +14,6 @@ from .dates import read_date
 COLUMNS = {
     "id|no|number|#": "id",
     "task|task name|title|summary|item": "task",
-    "days|estimate|effort|duration|hours|weeks": "takes",
     "skills?|role": "skill:",
     "after|depends on|dependenc(y|ies)|predecessors?|blocked by": "after",
     "owner|who|person|assignee|assigned to": "owner:",
@@ -22,6 +21,10 @@ COLUMNS = {
     "status|done": "status",
 }
 """Headings, and what each column is. Most are the word that opens its clause."""
+_UNITS = {"h|hrs?|hours?": "hours", "d|days?": "days", "w|wks?|weeks?": "weeks", "months?": "months"}
+_EFFORT = "est|estimated?|effort|duration"
+_FILLER = "in|of|work|working|business|person|man"
+"""An estimate's heading is made of these three kinds of word."""
 KEY = r"[A-Za-z]{1,10}-\d{1,6}|T\d{1,3}"
 """A task's own id, such as WEB-12 or T3."""
 _OVER = r"done|finished|completed?|closed|resolved|cancell?ed|dropped|won'?t (do|fix)|yes|x"
@@ -47,7 +50,10 @@ def listed(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
 
 
 def _column(heading: str) -> str:
-    name = heading.lower().partition("(")[0].strip(" .")
+    name = re.split(r"[(\[]", heading.lower())[0].strip(" .")
+    words = [each for each in _words(name) if not re.fullmatch(_FILLER, each)]
+    if len(name) > 1 and words and all(re.fullmatch("|".join([_EFFORT, *_UNITS]), each) for each in words):
+        return "takes"
     return next((column for names, column in COLUMNS.items() if re.fullmatch(names, name)), "")
 
 
@@ -74,8 +80,22 @@ def _item(header: list[str], cells: list[str]) -> str:
 
 def _estimate(cell: str, heading: str) -> str:
     if re.fullmatch(r"(about |~ ?)?\d+([.,]\d\d?| ?[-–] ?\d+)?", cell):
-        unit = next((each for each in ("hours", "weeks") if each[:-1] in heading.lower()), "days")
-        return f"{cell} {unit}"
+        return f"{cell} {_unit(heading)}"
     if not re.search(r"(\d ?[hdw]|(hr|hour|day|wk|week|month)s?)$", cell, re.I):
         raise UsageError(f'"{cell:.60}" under "{heading}" is not an estimate. Write it as "3 days".')
     return cell
+
+
+def _unit(heading: str) -> str:
+    named = {
+        next((unit for names, unit in _UNITS.items() if re.fullmatch(names, word)), "")
+        for word in _words(heading)
+        if not re.fullmatch(f"{_EFFORT}|{_FILLER}", word)
+    }
+    if "" in named or len(named) > 1:
+        raise UsageError(f'The unit of "{heading:.60}" is not known. Use hours, days, weeks or months.')
+    return named.pop() if named else "days"
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\s_.,:/()\[\]-]+", heading.lower())
