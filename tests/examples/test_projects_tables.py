@@ -47,3 +47,39 @@ def test_an_unknown_unit_is_refused(tasks, heading):
 
 def test_a_line_above_the_header_is_passed_over(tasks):
     assert [each.days for each in tasks("Title,Shop\nTask,Estimate (h)\nBuild it,16")] == [2]
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "Export data (CSV)",
+        "Refund orders in 14 days",
+        "Show warning before delete",
+        "Log out after 30 minutes",
+        "Then add a trial (14 days)",
+        "Mention @here, by 12 March",
+        "Deadline reminders for 2027",
+        "Out of scope: banner",
+        "Import a|b files",
+        "Summary",
+    ],
+)
+def test_a_title_is_only_a_title(tasks, title):
+    found = tasks(
+        f'Task,Days,Skill,Depends on,Owner\nDelete account,3,,,\n"{title}",2,backend,,\nShip,1,,"{title}",'
+    )
+    assert [(each.title, each.days, each.after, each.due) for each in found] == [
+        ("Delete account", 3, [], None),
+        (title, 2, [], None),
+        ("Ship", 1, ["T2"], None),
+    ]
+    assert found[1].skill == "backend"
+
+
+def test_a_row_that_has_the_words_of_a_header_is_still_a_row(tasks):
+    assert [each.id for each in tasks("Task,Days,Status\nSummary,2,Done\nShip,1,Open")] == ["T2"]
+
+
+def test_a_title_may_end_with_the_estimate_that_no_column_gives(tasks):
+    [task] = tasks("Task,Owner\nExport data (CSV) (3 days),Ben")
+    assert (task.title, task.days, task.person) == ("Export data (CSV)", 3, "Ben")

@@ -21,6 +21,7 @@ from . import wording
 from .plans import Plan, Project
 from .reminders import Reminder, owed
 from .scheduling import reassigned, schedule
+from .tables import as_line
 from .team import Team, read_team
 
 PUBLISHED = "published"
@@ -101,7 +102,7 @@ class Board:
             # A heading that is looked for is respelled, which would take the unit off "Estimate (hrs)".
             rows = read_table(self.requirement, ["Task" if "Task" in rows[0] else "Title"])
             table = [*rows[:1], *(row.values() for row in rows)]
-            return "\n".join("".join(f"| {' '.join(str(cell).split())} " for cell in row) for row in table)
+            return "\n".join(map(as_line, table))
         blocks = read_document(self.requirement).blocks
         if ending in (".md", ".markdown"):
             return read_text(self.requirement)  # Blocks lose the indents that say what is under what.

@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Sequence
 from datetime import date
 from itertools import count, islice
+from typing import NamedTuple
 
 from searoom import UsageError
 
@@ -16,7 +17,7 @@ from .dates import DATE, DAY, WEEKDAYS, counted, read_date
 from .ordering import hand_over, link
 from .plans import MAX_DAYS, MAX_TASKS
 from .requirement import Item, Requirement
-from .tables import KEY, listed
+from .tables import KEY, Row, listed
 from .team import Team
 
 MAX_TEXT = 50_000
@@ -76,6 +77,15 @@ _CONTEXT = (
 _OUT = r"\b(?:out of scope|not in scope|non-goals)\b"
 _NO_WORK = r"(?:n['’]t|\bnot|\bno|\bno longer) (?:need|want)|\bneeds? not?\b|\bT\d+\b"
 """With no estimate, a sentence that has this turns work down, or is about a task that exists."""
+_STRUCK = r"~~[^~]+~~(?: ?\(|$)"
+
+
+class _Piece(NamedTuple):
+    text: str
+    """A ticked item has none."""
+    label: str | None
+    """An item's number, which may be empty. A sentence has None."""
+    row: Row | None = None
 
 
 def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
@@ -85,19 +95,20 @@ def read(texts: Sequence[str], team: Team, today: date) -> Requirement:
     found = Requirement(team, today)
     parts = [list(_pieces(text, found.notes)) for text in texts]
     for side in ("start", "end"):
-        parts = [[each for each in part if not _limit(each[0], found, side)] for part in parts]
+        parts = [[each for each in part if each.row or not _limit(each.text, found, side)] for part in parts]
     for part in parts:
-        has_list = any(piece and label is not None for piece, label in part)
-        for piece, label in part:
-            _take(piece, label, has_list, found)
+        has_list = any(each.text and each.label is not None for each in part)
+        for each in part:
+            _take(each, has_list, found)
     unlinked = [link(item, found) for item in found.items]
     for item, words in zip(found.items, unlinked, strict=True):
         item.title += words
     return found
 
 
-def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> None:
+def _take(given: _Piece, has_list: bool, found: Requirement) -> None:
     """Beside a list, a sentence is a task only if it has an estimate."""
+    piece, label, row = given
     own = re.fullmatch(r"[Tt](\d{1,3})", label or "")
     number = (
         int(own[1]) if own and all(each.id != f"T{int(own[1])}" for each in found.items) else found.count + 1
@@ -108,15 +119,19 @@ def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> 
         return
     item, notes = Item(f"T{number}", own[1] if own else label or ""), list[str]()
     opening = r"(?i)^(?:please,? )?plan\b[^:(]{0,60}: (?=\D)"
-    _fill(item, re.sub(opening, "", piece) if label is None else piece, found, notes)
-    if found.items and re.match(_DETAIL, piece, re.I) and (not item.title or re.match(_FIELD, piece, re.I)):
+    if row:
+        _fill_row(item, row, found, notes)
+    else:
+        _fill(item, re.sub(opening, "", piece) if label is None else piece, found, notes)
+    detail = re.match(_DETAIL, piece, re.I) and (not item.title or re.match(_FIELD, piece, re.I))
+    if found.items and detail and not row:
         _fill(found.items[-1], piece, found, found.notes)  # "It takes 3 days." is about the task before.
         return
     if label is None and hand_over(item, found):
         return
     wanted = re.match(rf"({VERBS})\b|.*\b(must|should|shall|needs?|want)\b", item.title, re.I)
     work = not has_list and (wanted or item.skill) and not re.search(_NO_WORK, item.title, re.I)
-    prose = not piece.endswith("?") and (item.days or work)
+    prose = not row and not piece.endswith("?") and (item.days or work)
     if re.fullmatch(r"\W*|[Tt]\d+", item.title) or not (label is not None or prose):
         found.unread.append(piece)
     elif len(found.items) == MAX_TASKS or len(piece) > MAX_ITEM:
@@ -127,14 +142,18 @@ def _take(piece: str, label: str | None, has_list: bool, found: Requirement) -> 
         found.notes += notes
 
 
-def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
-    """List items with their numbers, and sentences with None. A ticked item has no text."""
-    blocks, skipping, context, joins = list[tuple[str, str | None]](), False, False, False
+def _pieces(text: str, notes: list[str]) -> Iterator[_Piece]:
+    """The list items, rows and sentences."""
+    blocks, skipping, context, joins = list[_Piece](), False, False, False
     depth = 0  # Of the heading "Out of scope", whose subheadings are out too.
     closed = math.inf  # The indent of a ticked item with an estimate, whose remarks are no tasks either.
     above = list[tuple[int, int]]()  # The indent and the place of each item that the next may be under.
     text = re.sub(r"(?m)^(\w.{0,100})\n[=-]{3,}$", r"# \1", "\n".join(text.splitlines()))
     for raw in listed(_outside_code(text, notes), notes):
+        if isinstance(raw, Row):
+            blocks += _row_pieces(raw, skipping, context, notes)
+            above, joins = [], False
+            continue
         line = " ".join(re.sub(r"\*\*|`", "", raw).split())
         mark = re.match(_MARK, line, re.I)
         bold = skipping and re.fullmatch(r"\*\*[^*\d]+\*\*", raw.strip())
@@ -155,31 +174,42 @@ def _pieces(text: str, notes: list[str]) -> Iterator[tuple[str, str | None]]:
             parent = blocks[above[-1][1]][0] if above else ""
             closed = closed if indent > closed else math.inf
             label = mark["key"] or mark["own"] or mark["label"] or mark["nested"] or ""
-            if (mark["ticked"] or " ") != " " or re.match(r"~~[^~]+~~(?: ?\(|$)", said):
+            if (mark["ticked"] or " ") != " " or re.match(_STRUCK, said):
                 notes.append(f'Left out, as {"struck out" if "~~" in said else "ticked"}: "{line:.100}"')
-                blocks += [("", label)] * (not _sized(parent) and indent <= closed)
+                blocks += [_Piece("", label)] * (not _sized(parent) and indent <= closed)
                 joins, closed = False, min(closed, indent) if _sized(said) else closed
                 continue
             if indent > closed and not _sized(said):
                 notes.append(f'Left out, with the item above it: "{line:.100}"')
                 joins = False
                 continue
-            if _sized(parent) and re.fullmatch(_DUE, said, re.I):
-                blocks[above[-1][1]] = (f"{parent}, {said}", blocks[above[-1][1]][1])  # Not the project's.
+            if _sized(parent) and re.fullmatch(_DUE, said, re.I):  # The item's date, not the project's.
+                blocks[above[-1][1]] = _Piece(f"{parent}, {said}", blocks[above[-1][1]].label)
                 continue
             if parent and _sized(said) and not _sized(parent) and not re.match(_DETAIL, said, re.I):
-                blocks[above[-1][1]] = (parent, None)  # It only names a group of tasks.
+                blocks[above[-1][1]] = _Piece(parent, None)  # It only names a group of tasks.
             remark = not _sized(said) and (context or _sized(parent) or said.endswith("?"))
             above.append((indent, len(blocks)))
-            blocks.append((said, None if remark else label))
+            blocks.append(_Piece(said, None if remark else label))
         elif joins and line and (raw[0].isspace() or line[0].islower()) and not _whole(blocks[-1][0], line):
-            blocks[-1] = (f"{blocks[-1][0]} {line}", blocks[-1][1])
+            blocks[-1] = _Piece(f"{blocks[-1].text} {line}", blocks[-1].label)
         elif re.search(r"\w", line):
-            blocks.append((line, None))
+            blocks.append(_Piece(line, None))
         joins = bool(line and blocks) and not heading
-    for block, label in blocks:
-        sentences = re.split(_SENTENCES, block) if label is None else [block]
-        yield from ((each.strip(" .;!"), label) for each in sentences)
+    for block, label, row in blocks:
+        sentences = re.split(_SENTENCES, block) if label is None and not row else [block]
+        yield from (_Piece(each.strip(" .;!"), label, row) for each in sentences)
+
+
+def _row_pieces(row: Row, skipping: bool, context: bool, notes: list[str]) -> list[_Piece]:
+    if skipping:
+        notes.append(f'Left out, as out of scope: "{row.title:.100}"')
+        return []
+    if row.over or re.match(_STRUCK, row.title):
+        notes.append(f'Left out, as {"ticked" if row.over else "struck out"}: "{row.title:.100}"')
+        return [_Piece("", row.label)]
+    text = f"{row.title}; {row.clauses}"
+    return [_Piece(text, None if context and not _sized(text) else row.label, row)]
 
 
 def _outside_code(text: str, notes: list[str]) -> list[str]:
@@ -226,6 +256,15 @@ def _limit(piece: str, found: Requirement, side: str) -> bool:
 
 def _amount(found: re.Match[str]) -> float:
     return NUMBERS.get(found["amount"].lower()) or float(found["amount"].replace(",", "."))
+
+
+def _fill_row(item: Item, row: Row, found: Requirement, notes: list[str]) -> None:
+    item.title = row.title
+    item.order += [("after", row.after[:MAX_ITEM])] * bool(row.after)
+    _fill(item, row.clauses, found, notes)
+    if not item.days and (own := re.search(rf" \(({_AMOUNT})\)$", row.title[:MAX_ITEM], re.I)):
+        item.title = item.title.replace(own[0], "")
+        _clause(item, own[1], found, notes, named=True)
 
 
 def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:

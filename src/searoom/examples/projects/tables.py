@@ -1,9 +1,10 @@
-"""Writes a table of tasks as the list that says the same."""
+"""Reads a table of tasks. Its columns say what each cell is, so a title is never taken for an instruction."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from datetime import date
 from itertools import zip_longest
 
@@ -30,23 +31,41 @@ KEY = r"[A-Za-z]{1,10}-\d{1,6}|T\d{1,3}"
 _OVER = r"done|finished|completed?|closed|resolved|cancell?ed|dropped|won'?t (do|fix)|yes|x"
 
 
-def listed(lines: Iterable[str], notes: list[str]) -> Iterator[str]:
-    """The lines, with an item in place of each row under a header that names a task column."""
+@dataclass(frozen=True)
+class Row:
+    label: str
+    title: str
+    over: bool
+    after: str
+    clauses: str
+    """The other cells, as a list item would give them: "takes 3 days; owner: Ben"."""
+
+
+def as_line(cells: Iterable[object]) -> str:
+    return "".join("| " + " ".join(str(cell).split()).replace("|", "\\|") + " " for cell in cells)
+
+
+def listed(lines: Iterable[str], notes: list[str]) -> Iterator[str | Row]:
+    """The lines, with a `Row` in place of each under a header that names a task column."""
     header = list[str]()
     for line in lines:
-        cells = [each.strip(" *") for each in line.strip().split("|")]
+        cells = [each.strip(" *").replace("\\|", "|") for each in re.split(r"(?<!\\)\|", line.strip())]
         cells = cells[1:] if line.lstrip().startswith("|") else cells
         if "|" not in line:
             header = [] if line.strip() else header  # A document's rows have empty lines between them.
             yield line
-        elif "task" in map(_column, cells) and sum(map(bool, map(_column, cells))) > 1:
+        elif _is_header(cells) and not (header and any(each[:1].isdigit() for each in cells)):
             header = cells
             if others := [each for each in cells if each and not _column(each)]:
                 notes.append(f"Not read in the table: {', '.join(others):.200}.")
         elif not header:
             yield line
         elif re.search(r"\w", line) and not re.match(r"\W*(sub)?totals?\W*\|", line, re.I):
-            yield _item(header, cells)
+            yield _row(header, cells)
+
+
+def _is_header(cells: list[str]) -> bool:
+    return "task" in map(_column, cells) and sum(map(bool, map(_column, cells))) > 1
 
 
 def _column(heading: str) -> str:
@@ -57,7 +76,7 @@ def _column(heading: str) -> str:
     return next((column for names, column in COLUMNS.items() if re.fullmatch(names, name)), "")
 
 
-def _item(header: list[str], cells: list[str]) -> str:
+def _row(header: list[str], cells: list[str]) -> Row:
     row, beyond = dict[str, str](), list[str]()
     for heading, cell in zip_longest(header, cells, fillvalue=""):
         if cell.lower() in ("", "-", "–", "—", "none", "n/a", "tbd"):
@@ -66,16 +85,17 @@ def _item(header: list[str], cells: list[str]) -> str:
             cell = _estimate(cell, heading)
         elif _column(heading) == "due":
             read_date(cell, date(2000, 1, 1))  # What is no date must not pass for a part of the title.
-        row.setdefault(_column(heading), cell.replace(";", ","))
+        cell = " ".join(re.sub(r"\*\*|`", "", cell).split())
+        row.setdefault(_column(heading), cell if _column(heading) == "task" else cell.replace(";", ","))
         beyond += [cell] * (not heading)
     number, title, status = (row.pop(each, "") for each in ("id", "task", "status"))
     if not title:
         raise UsageError(f'The row "{" | ".join(cells):.100}" names no task. Fill it in, or take it out.')
     known = re.fullmatch(rf"#?(\d{{1,3}}(?:\.\d+)*|[A-Za-z]|{KEY})", number)
-    mark, tick = f"{known[1]}." if known else "-", " [x]" * bool(re.fullmatch(_OVER, status.lower()))
-    return "; ".join(
-        [f"{mark}{tick} {title}", *(f"{word} {cell}" for word, cell in row.items() if word), *beyond]
-    )
+    after = row.pop("after", "")
+    clauses = [*(f"{word} {cell}" for word, cell in row.items() if word), *beyond]
+    over = bool(re.fullmatch(_OVER, status.lower()))
+    return Row(known[1] if known else "", title, over, after, "; ".join(clauses))
 
 
 def _estimate(cell: str, heading: str) -> str:
