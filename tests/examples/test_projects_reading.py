@@ -87,6 +87,19 @@ TABLE = "| ID | Task | Days | Depends on | Status |\n"
         ),
         (f"{TABLE}| T1 | API | 3 | | Done |\n| T2 | UI | 2 | T1 |", ["T2 UI"]),
         ("- [x] API (3d)\n  - endpoints\n  - owner: Ben\n- UI", ["T2 UI"]),
+        (
+            "1. Build API (3 days, backend)\n1. Deploy (1 day, ops) after 1\n1. Announce (1 day) after 2",
+            ["T1 Build API", "T2 Deploy < T1", "T3 Announce < T2"],
+        ),
+        (
+            "1) [x] API (3d)\n\n1) UI (2d)\n   - In blue\n\n1) Docs (1d)\n\n1) Test (1d, after 1-2)",
+            ["T2 UI", "T3 Docs", "T4 Test < T2"],
+        ),
+        (
+            "# A\n1. API (3d)\n1. UI (2d, after 1)\n# B\n1. Docs (1d)\n1. Test (1d, after 1)",
+            ["T1 API", "T2 UI < T1", "T3 Docs", "T4 Test < T3"],
+        ),
+        ("# A\n1. API (3d)\n# B\n1. [x] Docs (1d)\n2. Test (1d, after 1)", ["T1 API", "T3 Test"]),
         ("First gather input (2d). Next sort it (3d).", ["T1 Gather input", "T2 Sort it < T1"]),
         ("- UI (2d)\n- Docs (1d), not before the UI", ["T1 UI", "T2 Docs < T1"]),
         ("- UI (2d)\n- Docs (1d), not after the UI", ["T1 UI", "T2 Docs, not after the UI"]),
@@ -183,6 +196,7 @@ def test_people_dates_and_lists_of_earlier_tasks_are_read():
         ("Task | Days\nBuild it | #REF!", "not an estimate"),
         ("Task | Due\nBuild it | 46465", "not a date"),
         ("Task | Days\n- | 3", "names no task"),
+        ("1. API\n2. UI\n2. Docs\n- Test, after 2", "could mean T2 or T3"),
         ("Build it @zed", "The team is Asha"),
         ("Build it (design, qa)", "a task for each skill"),
         ("- Build it\n" * 61, "up to 60 tasks"),

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 
+from searoom import UsageError
+
 from .requirement import Item, Requirement, stems
 
 _ONLY_ORDERS = r"(?i)(.+?)(?: (?:must|should|can|only|has to|needs to))* (?:comes?|happens?|starts?|be done)"
@@ -38,12 +40,10 @@ def link(item: Item, found: Requirement) -> str:
             elif re.fullmatch(r"(everything|all)( else| others| the rest)?( is done)?", part, re.I):
                 meant = others
             elif number := re.fullmatch(r"(?:(t)|#|task |item |step )?(\d+(?:\.\d+)*)", part, re.I):
-                numbered = not number[1] and any(each.label for each in found.items)
-                meant = [each for each in others if (each.label if numbered else each.id[1:]) == number[2]]
-                if len(meant) > 1 and item.label.isdigit() and number[2].isdigit():
-                    # Several lists count from 1, and the item's own is meant.
-                    own = f"T{int(item.id[1:]) + int(number[2]) - int(item.label)}"
-                    meant = [each for each in meant if each.id == own] or meant
+                if not number[1] and any(each.label for each in found.items):
+                    meant = _labelled(number[2], item, found)
+                else:
+                    meant = [each for each in others if each.id[1:] == number[2]]
             else:
                 meant = exact or _closest(part, others, found.items[:at] if order != "before" else others)
                 if meant and not exact:
@@ -56,6 +56,20 @@ def link(item: Item, found: Requirement) -> str:
             for first, second in ((item, each) if order == "before" else (each, item) for each in meant):
                 second.after += [first.id] * (first.id not in second.after)
     return unlinked
+
+
+def _labelled(number: str, item: Item, found: Requirement) -> list[Item]:
+    """Where several lists count from 1, the item's own is meant."""
+    meant = [each for each in found.items if each is not item and each.label == number]
+    if item.label.isdecimal() and number.isdecimal():
+        own = f"T{int(item.id[1:]) + int(number) - int(item.label)}"
+        if {own.lower(), number} <= found.ticked:
+            return []
+        meant = [each for each in meant if each.id == own] or meant
+    if len(meant) > 1:
+        ids = " or ".join(each.id for each in meant)
+        raise UsageError(f"{item.id} names {number}, which could mean {ids}. Write one of those instead.")
+    return meant
 
 
 def _parts(phrase: str, highest: int) -> list[str]:

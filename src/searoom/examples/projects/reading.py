@@ -14,6 +14,7 @@ from typing import NamedTuple
 from searoom import UsageError
 
 from .dates import DATE, DAY, WEEKDAYS, counted, read_date
+from .numbering import renumbered
 from .ordering import hand_over, link
 from .plans import MAX_DAYS, MAX_TASKS
 from .requirement import Item, Requirement
@@ -149,7 +150,7 @@ def _pieces(text: str, notes: list[str]) -> Iterator[_Piece]:
     closed = math.inf  # The indent of a ticked item with an estimate, whose remarks are no tasks either.
     above = list[tuple[int, int]]()  # The indent and the place of each item that the next may be under.
     text = re.sub(r"(?m)^(\w.{0,100})\n[=-]{3,}$", r"# \1", "\n".join(text.splitlines()))
-    for raw in listed(_outside_code(text, notes), notes):
+    for raw in listed(renumbered(_outside_code(text, notes)), notes):
         if isinstance(raw, Row):
             blocks += _row_pieces(raw, skipping, context, notes)
             above, joins = [], False
