@@ -255,6 +255,23 @@ def test_words_that_could_be_misread_are_named(text, note):
     assert any(each.startswith(note) for each in project(text).assumptions)
 
 
+@pytest.mark.parametrize(
+    ("details", "title", "skill"),
+    [
+        ("(3 days, machine learning)", "", "machine learning"),
+        ("(Machine Learning, 3 days)", "", "machine learning"),
+        ("[3d; needs natural language processing]", "", "natural language processing"),
+        *((f"(3 days, {each})", "", each) for each in ("rust", "ui/ux", "node.js", ".net", "3d modelling")),
+        ("(3 days, high priority, backend)", ", high priority", "backend"),
+        ("(CSV) (3 days, backend)", ", CSV", "backend"),
+        ("(3 days, if time allows)", ", if time allows", None),
+        ("(second version) (3 days)", ", second version", None),
+    ],
+)
+def test_a_skill_that_nobody_has_is_still_the_tasks_skill(details, title, skill):
+    assert brief(f"Train the ranker {details}.") == [(f"Train the ranker{title}", 3, skill, "")]
+
+
 def test_a_task_for_two_people_is_refused():
     with pytest.raises(UsageError, match="T1 names Asha and Ben. Write a task for each person"):
         project("- Build the page @Asha @Ben")

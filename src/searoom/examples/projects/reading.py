@@ -64,7 +64,7 @@ _LEAD = (
 _FIELD = r"skills?:|owner:|assigned to "
 _DETAIL = rf"{_ESTIMATE}\b|{_ORDER}|{_FIELD}"
 _SENTENCES = (
-    r"(?<=[.!?;]) (?![^()]{0,200}\))(?=\D)|(?:,|,? and) (?=then )"
+    r"(?<=[.!?;]) (?![^()]{0,200}\)|[^\[\]]{0,200}\])(?=\D)|(?:,|,? and) (?=then )"
     r"|(?<=\))(?:,? and|,) (?=(?!after|once|before|depends)[^,()]{1,200}\(\d)"  # "a (1 day), b (2 days)"
 )
 _BARE = r"\b([^\W\d]+) (?=\d+ ?(?:d|days?|h|hours?|w|weeks?)(?:$|,| after ))"
@@ -78,6 +78,12 @@ _CONTEXT = (
 _OUT = r"\b(?:out of scope|not in scope|non-goals)\b"
 _NO_WORK = r"(?:n['’]t|\bnot|\bno|\bno longer) (?:need|want)|\bneeds? not?\b|\bT\d+\b"
 """With no estimate, a sentence that has this turns work down, or is about a task that exists."""
+_SKILL = r"(?:needs |requires )?((?=.*[^\W\d])[\w.][\w+#/&.-]*(?: [\w+#/&.-]+){0,3})"
+_REMARK = (
+    r"(?:^| )(?:an?|the|is|are|be|if|to|for|with|without|not|no|only|see|per|each|or|by|due|at|in|on|as"
+    r"|including|incl\.?|maybe|\d+)(?: |$)"
+)
+"""What tells "if time allows" from "machine learning"."""
 _STRUCK = r"~~[^~]+~~(?: ?\(|$)"
 
 
@@ -286,22 +292,35 @@ def _fill(item: Item, piece: str, found: Requirement, notes: list[str]) -> None:
     piece = re.sub(
         _BARE, lambda bare: bare[0] if re.fullmatch(_JOINING, bare[1], re.I) else f"{bare[1]}, ", piece
     )
-    title, at, ordering = item.title, 0, False
+    words, at, ordering = [item.title] * bool(item.title), 0, False
+    unknown = dict[int, str]()  # Which of the title's clauses may be a skill that nobody has.
     for edge in [*re.finditer(cut, piece, re.I), None]:
         clause, before = piece[at : edge.start() if edge else None].strip(), piece[:at]
-        aside = before.count("(") + before.count("[") > before.count(")") + before.count("]")
         at, orders = edge.end() if edge else at, len(item.order)
-        if not clause or _clause(item, clause, found, notes, named=bool(title)):
+        if not clause or _clause(item, clause, found, notes, named=bool(words)):
             ordering = len(item.order) > orders
-        elif ordering and title and before.rstrip().endswith(","):
+        elif ordering and words and before.rstrip().endswith(","):
             item.order.append((item.order[-1][0], clause))  # "after the page, the API and the guide"
-        elif aside and not item.skill and re.fullmatch(r"[^\W\d][\w+#-]*", clause) and _sized(piece):
-            item.skill = clause.lower()  # Nobody has it, which must not pass for "anyone can".
         else:
-            title += ", " * bool(title) + clause
+            if skill := _unknown_skill(clause, piece, len(before)):
+                unknown[len(words)] = skill
+            words.append(clause)
+    if unknown and not item.skill:  # That nobody has it must not pass for "anyone can".
+        item.skill = unknown[min(unknown)]
+        del words[min(unknown)]
+    title = ", ".join(words)
     if not item.title and (vague := re.search(_VAGUE, title, re.I)):
         notes.append(f'{item.id}: "{vague[0]}" is no exact date, so it sets none. Write it as 2027-03-31.')
     item.title = title[:1].upper() + title[1:]
+
+
+def _unknown_skill(clause: str, piece: str, at: int) -> str:
+    """One word in any brackets of a task that has an estimate, or a few in the estimate's own."""
+    said = re.fullmatch(_SKILL, clause.lower())
+    around = (each[0] for each in re.finditer(r"[(\[][^)\]]*", piece) if each.start() < at <= each.end())
+    if not (said and (brackets := next(around, ""))) or (" " in said[1] and re.search(_REMARK, said[1])):
+        return ""
+    return said[1] if _sized(piece if re.fullmatch(r"[^\W\d][\w+#-]*", said[1]) else brackets) else ""
 
 
 def _clause(item: Item, clause: str, found: Requirement, notes: list[str], *, named: bool) -> bool:
