@@ -63,7 +63,7 @@ async def test_only_a_named_approver_decides(bank, person):
 
 
 async def test_a_rule_may_let_users_approve_their_own_calls(bank):
-    agent = bank.agent(pay(150), rules=[large(approvers={"users": ["bob"], "self": True})])
+    agent = bank.agent(pay(150), rules=[large(approvers={"users": ["bob"], "allow_self": True})])
     run = await bank.run(agent, user=BOB)
     await bank.say("approve", run.pending[0], by=BOB)
     assert (await bank.resume(agent, run)).status == "done"

@@ -97,7 +97,7 @@ async def test_a_file_reads_the_same_however_it_was_saved(load, content):
         ("ask: true\n  approvers: {role: [a]}", 'Did you mean "roles"'),
         ("ask: true\n  approvers: {users: [no]}", "Put it in quotes"),
         ("ask: true\n  approvers: {users: [a, a], quorum: 2}", "can never be met"),
-        ("ask: true\n  approvers: {users: [a], self: 'false'}", "true or false"),
+        ("ask: true\n  approvers: {users: [a], allow_self: 'false'}", "true or false"),
         ("ask: true\n  timeout: 4 huors", "not a duration"),
         ("ask: true\n  timeout: -1h", "must be a duration such as 90s"),
         ("ask: true\n  on_timeout: approve", 'needs a "timeout"'),

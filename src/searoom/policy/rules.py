@@ -39,7 +39,7 @@ class Rule:
         avoid: Makes it a soft rule: the call goes on, and `penalty` is recorded.
         reason: Told to the planner on a denial, and to whoever is asked.
         hint: Goes into the prompt. A rule may be only a hint.
-        approvers: `users`, `roles`, `quorum` and `self`. The default is the run's own user.
+        approvers: `users`, `roles`, `quorum` and `allow_self`. The default is the run's own user.
         on_timeout: "reject", "escalate" or "approve".
         escalate_to: The roles that may also decide after an escalation.
     """
@@ -222,13 +222,13 @@ def people(key: str, given: Any) -> Need:
             raise UsageError(
                 "say whether these are people or roles, as in {users: [bob]} or {roles: [finance]}."
             )
-        found = fields(given, ("users", "roles", "quorum", "self"))
+        found = fields(given, ("users", "roles", "quorum", "allow_self"))
         users, roles = (names(each, found[each]) if each in found else () for each in ("users", "roles"))
-        quorum, own = found.get("quorum", 1), found.get("self", False)
+        quorum, own = found.get("quorum", 1), found.get("allow_self", False)
         if type(quorum) is not int or quorum < 1:
             raise UsageError(f'"quorum" must be a whole number from 1, not {quorum!r:.80}.')
         if not isinstance(own, bool):
-            raise UsageError(f'"self" must be true or false, not {own!r:.80}.')
+            raise UsageError(f'"allow_self" must be true or false, not {own!r:.80}.')
         if not users and not roles:
             raise UsageError('nobody is named. Give "users" or "roles", or leave it out.')
         if not roles and quorum > len(users):

@@ -16,7 +16,7 @@ rules:
   - id: replace-a-plan
     tools: [publish_plan]
     ask: replaces(args.draft)
-    approvers: {roles: [manager], self: true}
+    approvers: {roles: [manager], allow_self: true}
     reason: This replaces a published plan that is not finished.
 
   - id: own-tasks
