@@ -311,6 +311,16 @@ def test_an_ordinary_opening_is_no_name(opening):
     assert not unsupported(f"{opening} manager approves annual leave requests.", [APPROVAL])
 
 
+@pytest.mark.parametrize(
+    ("said", "kept"),
+    [("25 days and 40 dollars", True), ("25 weeks and $40", False), ("25 days and €40", False)],
+)
+def test_a_statement_may_not_change_a_unit(said, kept):
+    source = Quote("a.md", None, (), "New staff get paid leave and travel money: 25 days and $40.")
+    fault = unsupported(f"New staff get paid leave and travel money: {said}.", [source])
+    assert fault == ("" if kept else "it has a unit that its sources lack")
+
+
 def test_a_statement_may_not_drop_a_denial():
     assert "denial" in unsupported("Dogs are allowed.", [Quote("a.md", None, (), "Dogs are not allowed.")])
 

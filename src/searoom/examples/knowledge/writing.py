@@ -37,6 +37,18 @@ _PLACES = "first second third fourth fifth sixth seventh eighth ninth tenth elev
 _OTHERS = "zero thirty forty fifty sixty seventy eighty ninety hundred thousand million billion half twice"
 _NUMBERS = {word: str(n) for each in (_COUNTS, _PLACES) for n, word in enumerate(each.split(), 1)}
 _NUMBERS |= {word: word for word in _OTHERS.split()}
+_UNITS = {
+    "minute": "min(ute)?s?",
+    "hour": "h(ou)?rs?|hourly",
+    "day": "days?|daily",
+    "week": "week(s|ly)?",
+    "month": "month(s|ly)?",
+    "year": "year(s|ly)?|annual(ly)?|annum",
+    "dollar": r"\$|dollars?|usd",
+    "euro": "€|euros?|eur",
+    "pound": "£|pounds?|gbp",
+    "percent": "%|percent|cent",
+}
 
 
 class Statement(BaseModel):
@@ -95,6 +107,8 @@ def unsupported(text: str, cited: Sequence[Quote]) -> str:
     known, own = set(terms(source)), set(terms(text)) - {"yes"}
     if _figures(text) - _figures(source):
         return "it has a figure that its sources lack"
+    if _units(text) - _units(source):
+        return "it has a unit that its sources lack"
     if _addresses(text) - _addresses(source):
         return "it has an address that its sources lack"
     if has_new_name(text, source, _NUMBERS):
@@ -112,6 +126,11 @@ def unsupported(text: str, cited: Sequence[Quote]) -> str:
 def _figures(text: str) -> set[str]:
     spelt = {_NUMBERS[word] for word in words(text) if word in _NUMBERS}
     return spelt | {re.sub(r",(?=\d{3})", "", figure) for figure in _FIGURE.findall(text)}
+
+
+def _units(text: str) -> set[str]:
+    said = [*words(text), *re.findall(r"[$€£%]", text)]
+    return {unit for unit, spellings in _UNITS.items() if any(re.fullmatch(spellings, each) for each in said)}
 
 
 def _addresses(text: str) -> set[str]:
