@@ -75,3 +75,15 @@ def test_yaml_that_would_be_misread_is_refused(tmp_path, text, words):
     (path := tmp_path / "a.yaml").write_text(text)
     with pytest.raises(UsageError, match=words):
         read_yaml(path)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32"])
+def test_a_file_that_was_overwritten_with_zeros_is_damaged(tmp_path, encoding):
+    path = tmp_path / "a.txt"
+    for text in ("One\n\0\0", "One\n" + "\0" * 40 + "\nThree"):
+        path.write_bytes(text.encode(encoding))
+        with pytest.raises(UsageError, match="is damaged: line 2"):
+            read_document(path)
+    for ending in ("", "\0", "\x1a"):
+        path.write_bytes(f"One{ending}".encode(encoding))
+        assert read_text(path) == "One"

@@ -60,9 +60,15 @@ def decode(data: bytes) -> str:
         except UnicodeDecodeError:
             continue
         # Files that were joined have a byte order mark at the start of each part.
-        text = re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r{1,2}\n|\r", "\n", text)).rstrip("\x1a\0")
+        text = re.sub(r"(?m)^\ufeff+", "", re.sub(r"\r{1,2}\n|\r", "\n", text))
+        # Some programs end a text with one NUL. More are what a crash or a failed copy leaves of it.
+        text = text.rstrip("\x1a").removesuffix("\0").rstrip("\x1a")
         if "\0" in text:
             line = text.count("\n", 0, text.index("\0")) + 1
+            if text.endswith("\0") or "\0" * 8 in text:
+                raise UsageError(
+                    f"the file is damaged: line {line} is not text, but NUL bytes. Get a new copy."
+                )
             raise UsageError(f"line {line} is not text. {_NOT_TEXT}")
         return text
     raise UsageError(f"the file is not text. {_NOT_TEXT}")
