@@ -96,3 +96,19 @@ def test_only_a_pdf_needs_the_extra(tmp_path, monkeypatch):
     with pytest.raises(UsageError, match='a.pdf: This needs the "documents" extra') as caught:
         read_document(pdf)
     assert isinstance(caught.value.__cause__, ImportError)
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        ("It is ~~not~~ due <!-- ask --> now.", "It is due now."),
+        ("One\n~~two\nthree~~\nfour", "One\nfour"),
+        ("# ~~Old~~\n\n<!--\n\n# Gone\n\n-->\n\n[//]: # (Gone)\n\nKept.", "Kept."),
+        ("<del>\n\nGone.\n\n</del>\n\nPay <s>30</s>90.", "Pay 90."),
+        ("Write `~~a~~` or \\~~b~~.\n\n```\n<!-- c -->\n```\n\n~~~\n~~d~~\n~~~", None),
+        ("About ~5 or ~6, ~~ so ~~ on.\n\nIt ~~opens <!-- here\n\nand closes~~ --> there.", None),
+    ],
+)
+def test_markdown_that_is_struck_or_commented_out_is_left_out_but_not_in_code(tmp_path, source, text):
+    (path := tmp_path / "a.md").write_text(source)
+    assert read_document(path).text == (text or source)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePath
 
@@ -16,7 +15,6 @@ MAX_BYTES = 50_000_000
 _OFFICE = b"\xd0\xcf\x11\xe0"
 _PICTURE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|II\*\0|MM\0\*")
 _MARKUP = re.compile(rb"(?i)(\xef\xbb\xbf)?\s*(\{\\rtf|<!doctype html|<html|<\?xml)")
-_FRONT_MATTER = re.compile(r"(?s)---\n\w[^\n]*:.*?\n---(?:\n|$)")
 
 
 def read_document(path: str | os.PathLike[str]) -> Document:
@@ -61,32 +59,7 @@ def _blocks(data: bytes, ending: str) -> list[Block]:
     if len(text) > MAX_CHARACTERS:
         raise UsageError(TOO_LONG)
     if ending in (".md", ".markdown"):
-        return list(_markdown(text))
+        from searoom.files.markdown import markdown_blocks
+
+        return markdown_blocks(text)
     return [Block(each) for each in re.split(r"\n[^\S\n]*\n|\f", text)]
-
-
-def _markdown(text: str) -> Iterator[Block]:
-    """The source is cut where a block starts, so that no line is lost and quotations match the file."""
-    from markdown_it import MarkdownIt
-
-    text = legible(text)  # Or an invisible character before "#" would hide a heading.
-    if front := _FRONT_MATTER.match(text):
-        yield Block(front[0])
-        text = text[front.end() :]
-    lines = text.split("\n")
-    tokens = MarkdownIt("commonmark").enable("table").disable("inline").parse(text)
-    starts: dict[int, Block | None] = {0: None}
-    for at, token in enumerate(tokens):
-        if token.map and token.type == "heading_open" and token.level == 0:
-            starts[token.map[0]] = Block(tokens[at + 1].content, heading=int(token.tag[1]))
-            starts[token.map[1]] = None
-        # An item's marker may stand alone on the line above its first paragraph.
-        elif token.map and (
-            token.level == 0
-            or token.type == "list_item_open"
-            or (token.type == "paragraph_open" and tokens[at - 1].type != "list_item_open")
-        ):
-            starts[token.map[0]] = None
-    cuts = sorted(starts)
-    for start, end in zip(cuts, [*cuts[1:], len(lines)], strict=True):
-        yield starts[start] or Block("\n".join(lines[start:end]))
