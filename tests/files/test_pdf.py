@@ -119,3 +119,45 @@ def test_too_many_pages_are_refused(tmp_path):
     )
     with pytest.raises(UsageError, match="over 1,000 pages"):
         read_document(path)
+
+
+PROSE = [
+    (50, 700 - 12 * n, b"The Tenant shall pay the rent on the first day of each month.") for n in range(4)
+]
+FOOTER = b"This document is confidential, and may not be copied without the written consent of Example Ltd."
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        IMAGE % (595, 842) + drawn((20, 830, b"Envelope " + b"1234-" * 12), (20, 10, FOOTER), size=7),
+        IMAGE % (595, 842) + drawn((20, 42, FOOTER), (20, 30, FOOTER.upper())),
+        IMAGE % (595, 842)
+        + drawn(*((300, 200 - 8 * n, b"Signed by A. Smith " * 2) for n in range(6)), size=6),
+        IMAGE % (432, 576) + drawn((50, 700, b"Schedule 1")),
+    ],
+    ids=["envelope", "footer", "signature", "between margins"],
+)
+def test_stamps_and_footers_are_not_the_text_of_a_scan(read, content):
+    with pytest.raises(UsageError, match="is scanned"):
+        read(content)
+
+
+def test_text_over_a_background_under_a_scan_or_beside_a_chart_is_read(read):
+    assert "Tenant" in read(IMAGE % (595, 842) + drawn(*PROSE))[0]
+    assert "Tenant" in read(IMAGE % (595, 842) + b"3 Tr " + drawn(*PROSE[:1], size=7))[0]
+    assert read(IMAGE % (460, 340) + drawn((50, 400, b"Figure 1"))) == ["Figure 1"]
+
+
+def test_a_letterhead_may_have_a_page_with_few_words(tmp_path):
+    from fpdf import FPDF
+
+    document = FPDF()
+    document.set_font("Helvetica", size=11)
+    for text in (LONG[:600], "Signed by both."):
+        document.add_page()
+        document.image(documents.picture(), 0, 0, 210, 297)
+        document.set_y(60)
+        document.multi_cell(0, 5, text)
+    document.output(str(tmp_path / "a.pdf"))
+    assert read_document(tmp_path / "a.pdf").text.endswith("Signed by both.")

@@ -126,3 +126,46 @@ def test_a_file_that_cannot_be_read_in_full_is_refused(read, body, prolog, words
 def test_a_zip_bomb_is_refused(read):
     with pytest.raises(UsageError, match="too large: over 50,000,000 bytes unpacked"):
         read("", prolog=" " * word.MAX_XML_BYTES)
+
+
+def test_struck_text_is_left_out_whether_the_run_or_a_style_strikes_it(read):
+    def marked(text, marks):
+        return f"<r><rPr>{marks}</rPr><t>{text}</t></r>"
+
+    styles = (
+        '<style styleId="Cut"><rPr><strike/></rPr></style><style styleId="Old"><basedOn val="Cut"/></style>'
+    )
+    kept, by_style = marked("Kept.", '<strike val="0"/>'), marked("Gone.", '<rStyle val="Old"/>')
+    body = (
+        f"<p>{run('It is')}{marked(' not ', '<strike/>')}{run('due.')}{marked('Gone.', '<dstrike/>')}</p>"
+        f'<p>{by_style}</p><p><pPr><pStyle val="Old"/></pPr>{run("Gone.")}{kept}</p>'
+        f"<tbl><tr><tc><p>{marked('30', '<strike/>')}{run('90')}</p></tc></tr></tbl>"
+    )
+    assert read(body, styles=styles) == ["It is due.", "Kept.", "90"]
+
+
+def pasted(width, height, frame="inline", more="", inside="<blip/>"):
+    size = f'<extent cx="{int(width * 914_400)}" cy="{int(height * 914_400)}"/>'
+    return f"<p><r><{frame}{more}>{size}{inside}</{frame}></r></p>"
+
+
+LETTERHEAD = pasted(8.3, 11.7, "anchor", ' behindDoc="1"')
+PROSE = para("Rent is due monthly. " * 10)
+
+
+@pytest.mark.parametrize(
+    "picture",
+    [
+        *(pasted(6, 8), pasted(5, 7), pasted(8, 6), LETTERHEAD * 3),
+        '<p><r><pict><shape style="width:6in;height:576pt"><imagedata/></shape></pict></r></p>',
+    ],
+    ids=["6x8", "5x7", "sideways", "behind", "old"],
+)
+def test_a_scan_between_the_margins_is_refused(read, picture):
+    with pytest.raises(UsageError, match="is scanned"):
+        read(PROSE + picture)
+
+
+def test_a_chart_a_photograph_a_letterhead_and_a_box_with_a_logo_are_no_scans(read):
+    box = pasted(5, 8, inside=f"<txbxContent>{pasted(1, 1)}</txbxContent>")
+    assert read(PROSE + pasted(6.5, 5) + pasted(4, 6) + LETTERHEAD + box) == read(PROSE)

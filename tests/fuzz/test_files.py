@@ -131,7 +131,7 @@ lines = st.builds(
 
 @fuzz(st.lists(lines, max_size=6), cases=50)
 def test_rebuilding_paragraphs_loses_no_letter(drawn):
-    [kept] = layout.without_margins([layout.Page(842, drawn, 0, 0, [])])
+    [kept] = layout.without_margins([layout.Page(842, drawn, [], 0, [])])
     assert all(line in kept for line in drawn if "word" in line.text)
     rebuilt = "".join(block.text for block in layout.paragraphs(kept))
     assert re.findall(r"\w", rebuilt) == re.findall(r"\w", "".join(line.text for line in kept))

@@ -29,14 +29,24 @@ class Line:
 
 
 @dataclass(frozen=True, slots=True)
+class Picture:
+    digest: str
+    share: float
+    """How much of its page it covers."""
+    width: float
+    height: float
+
+
+@dataclass(frozen=True, slots=True)
 class Page:
     height: float
     lines: list[Line]
-    pictured: float
-    """The share of it that pictures cover."""
+    pictures: list[Picture]
     strokes: int
     """The points in its curves. Letters that were turned into outlines have many."""
     notes: list[str]
+    invisible: int = 0
+    """How many of its characters are drawn with no ink, which is how OCR adds them."""
 
 
 def without_margins(pages: list[Page]) -> list[list[Line]]:

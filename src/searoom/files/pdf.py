@@ -11,7 +11,8 @@ from typing import Any
 
 from searoom.core.errors import UsageError, require
 from searoom.files.blocks import MAX_CHARACTERS, TOO_LONG, Block
-from searoom.files.layout import Line, Page, paragraphs, without_margins
+from searoom.files.layout import Line, Page, Picture, paragraphs, without_margins
+from searoom.files.scans import scanned_pages
 
 MAX_PAGES = 1000
 MAX_UNPACKED_BYTES = 100_000_000
@@ -34,11 +35,15 @@ def pdf_blocks(data: bytes) -> list[Block]:
     if b"%%EOF" not in data.rstrip(b"\0")[-1024:]:
         raise UsageError(_REFUSALS["damaged"])
     pages = [
-        Page(lines=[Line(**line, page=number) for line in each.pop("lines")], **each)
+        Page(
+            lines=[Line(**line, page=number) for line in each.pop("lines")],
+            pictures=[Picture(*picture) for picture in each.pop("pictures")],
+            **each,
+        )
         for number, each in enumerate(_extracted(data), 1)
     ]
     bodies = without_margins(pages)
-    if scanned := [n for n, page in enumerate(pages, 1) if _is_scanned(page, bodies[n - 1])]:
+    if scanned := scanned_pages(pages, bodies):
         which = (
             "the PDF is scanned" if len(scanned) == len(pages) else f"the PDF is scanned on {_pages(scanned)}"
         )
@@ -76,16 +81,6 @@ def _extracted(data: bytes) -> list[dict[str, Any]]:
     if isinstance(found, str):
         raise UsageError(_REFUSALS[found])
     return found
-
-
-def _is_scanned(page: Page, body: list[Line]) -> bool:
-    """A scanner's stamp or a page number is not the page's text. A title over a cover picture is."""
-    if not page.lines:
-        return page.pictured > 0 or page.strokes > 200
-    if not body:
-        return page.pictured > 0.05 or page.strokes > 2000
-    sparse = sum(len(line.text) for line in body) < 150 and all(line.size < 18 for line in body)
-    return sparse and page.pictured > 0.5
 
 
 def _is_garbled(page: Page) -> bool:

@@ -7,6 +7,7 @@ the terminal. It imports nothing from Searoom, so that it starts quickly.
 
 from __future__ import annotations
 
+import hashlib
 import io
 import json
 import logging
@@ -64,6 +65,14 @@ class Document(PDFDocument):
 
 
 class Device(PDFPageAggregator):
+    invisible = 0
+
+    def render_string(self, textstate: Any, *args: Any, **options: Any) -> None:
+        before = len(self.cur_item)
+        super().render_string(textstate, *args, **options)
+        if textstate.render == 3:
+            self.invisible += len(self.cur_item) - before
+
     def handle_undefined_char(self, font: Any, cid: int) -> str:
         return "\ufffd"
 
@@ -84,6 +93,7 @@ def pages(data: bytes, max_pages: int, max_characters: int) -> Iterator[dict[str
             raise Refused("damaged")
         PDFPageInterpreter(resources, device).process_page(page)
         found = _described(device.get_result())
+        found["invisible"], device.invisible = device.invisible, 0
         found["notes"] = list(_notes(page))
         max_characters -= sum(len(line["text"]) for line in found["lines"])
         if max_characters < 0:
@@ -101,10 +111,15 @@ def _leaves(item: Any) -> Iterator[Any]:
 def _described(page: LTPage) -> dict[str, Any]:
     items = list(_leaves(page))
     pictures = [each for each in items if isinstance(each, LTImage)]
+    digests = {
+        stream: hashlib.sha256(stream.rawdata or stream.data or b"").hexdigest()[:16]
+        for stream in {each.stream for each in pictures}
+    }
+    area = max(page.width * page.height, 1)
     return {
         "height": page.height,
         "lines": list(_lines([each for each in items if isinstance(each, LTChar)])),
-        "pictured": sum(each.width * each.height for each in pictures) / max(page.width * page.height, 1),
+        "pictures": [(digests[p.stream], p.width * p.height / area, p.width, p.height) for p in pictures],
         "strokes": sum(len(each.pts) for each in items if type(each) is LTCurve),
     }
 

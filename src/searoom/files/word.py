@@ -1,4 +1,4 @@
-"""Reads a Word file as it would print with its tracked changes accepted.
+"""Reads a Word file as it would print with its tracked changes accepted, less what is struck out.
 
 The XML is walked whole and only what is known to be unseen is left out, so text in a wrapper that
 this code has never met (a content control, a smart tag, a field) is still read.
@@ -18,15 +18,15 @@ from xml.parsers import expat
 from searoom.core.errors import UsageError
 from searoom.files.blocks import CELLS, Block
 from searoom.files.numbering import Numbering, is_on, value
+from searoom.files.scans import has_pasted_page
 
 MAX_XML_BYTES = 50_000_000
 MAX_ELEMENTS = 1_000_000
 MAX_DEPTH = 100
-_PAGE = 7_560_000 * 10_692_000
-"""The area of an A4 sheet, in Word's units."""
 _UNSEEN = {"del", "moveFrom", "pPr", "rPr", "sdtPr", "rt"}
 _SIGNS = {"tab": " ", "ptab": " ", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnoteReference": "footnote", "endnoteReference": "endnote"}
+_STRIKES = ("rPr/strike", "rPr/dstrike")
 _DAMAGED = "the document is damaged. Get a new copy, or open it in Word and save it again."
 _SCANNED = "Run OCR on it, or use the original."
 
@@ -61,6 +61,12 @@ class _Reader:
         self.numbering = Numbering(numbering)
         self.notes = {(each.tag, each.get("id", "")): each for part in notes for each in part}
         self.cited = 0
+        self.struck = {
+            (name, mark)
+            for name in self.styles
+            for mark in _STRIKES
+            if is_on(next((s for s in self._styles(name) if s.find(mark) is not None), None), mark)
+        }
 
     def blocks(self) -> list[Block]:
         if self.body.find(".//altChunk") is not None:
@@ -69,11 +75,8 @@ class _Reader:
         pictures = any(each.tag in ("blip", "imagedata") for each in self.body.iter())
         if pictures and not any(each.text.strip() for each in blocks):
             raise UsageError(f"the document is scanned: it has pictures and no text. {_SCANNED}")
-        for frame in (*self.body.iter("inline"), *self.body.iter("anchor")):
-            size = frame.find("extent")
-            area = 0 if size is None else int(size.get("cx", 0)) * int(size.get("cy", 0))
-            if area > _PAGE / 2 and frame.get("behindDoc") != "1" and frame.find(".//blip") is not None:
-                raise UsageError(f"part of the document is scanned: a picture fills a page. {_SCANNED}")
+        if has_pasted_page(self.body, sum(len(each.text) for each in blocks)):
+            raise UsageError(f"part of the document is scanned: a picture is as large as a page. {_SCANNED}")
         return blocks
 
     def _related(self, part: str) -> dict[str, str]:
@@ -130,7 +133,7 @@ class _Reader:
                     yield Block(CELLS.join(row) if any(row) else "")
                 continue
             asides: list[Block] = []
-            text = carried + "".join(self._inline(element, asides))
+            text = carried + "".join(self._inline(element, value(element, "pPr/pStyle"), asides))
             # With its mark deleted, a paragraph runs on into the next, and takes no number.
             if any(element.find(f"pPr/rPr/{each}") is not None for each in ("del", "moveFrom")):
                 carried = text
@@ -140,18 +143,34 @@ class _Reader:
             yield from asides
         yield Block(carried)
 
-    def _inline(self, parent: Element, asides: list[Block]) -> Iterator[str]:
-        for element in _within(parent, ("t", "txbxContent", *_SIGNS, *_NOTES)):
-            if element.tag == "t":
-                yield element.text or ""
+    def _inline(self, parent: Element, style: str, asides: list[Block]) -> Iterator[str]:
+        struck = parent.tag == "r" and self._is_struck(parent, style)
+        for element in _within(parent, ("r", "t", "txbxContent", *_SIGNS, *_NOTES)):
+            if element.tag == "r":
+                if not is_on(element, "rPr/vanish"):
+                    yield from self._inline(element, style, asides)
             elif element.tag == "txbxContent":
                 asides += self._flow(element)
+            elif struck:
+                # A line through a space still leaves the words on each side apart.
+                yield " " * (" " in (element.text or "") or _SIGNS.get(element.tag, "").isspace())
+            elif element.tag == "t":
+                yield element.text or ""
             elif element.tag in _SIGNS:
                 yield _SIGNS[element.tag]
             elif (note := self.notes.pop((_NOTES[element.tag], element.get("id", "")), None)) is not None:
                 self.cited += 1
                 yield (mark := f"[^{self.cited}]")
                 asides.append(Block(f"{mark}: " + " ".join(b.text for b in self._flow(note) if b.text)))
+
+    def _is_struck(self, run: Element, style: str) -> bool:
+        """The run's own setting decides. Failing that, its style toggles its paragraph's."""
+        return any(
+            is_on(run, mark)
+            if run.find(mark) is not None
+            else ((style, mark) in self.struck) != ((value(run, "rPr/rStyle"), mark) in self.struck)
+            for mark in _STRIKES
+        )
 
     def _paragraph(self, element: Element, text: str) -> Block:
         styles = list(self._styles(value(element, "pPr/pStyle")))
@@ -185,5 +204,5 @@ def _within(parent: Element, tags: tuple[str, ...]) -> Iterator[Element]:
     for child in parent[:1] if parent.tag == "AlternateContent" else parent:
         if child.tag in tags:
             yield child
-        elif child.tag not in _UNSEEN and not (child.tag == "r" and is_on(child, "rPr/vanish")):
+        elif child.tag not in _UNSEEN:
             yield from _within(child, tags)
