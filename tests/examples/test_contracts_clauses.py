@@ -4,9 +4,10 @@ import re
 import pytest
 
 from searoom.examples.contracts.amounts import amounts
-from searoom.examples.contracts.clauses import sentences, split
+from searoom.examples.contracts.clauses import split
 from searoom.examples.contracts.rules import load
 from searoom.examples.contracts.scoring import assess
+from searoom.examples.contracts.statements import sentences
 from searoom.examples.contracts.workflow import HERE
 from searoom.files import Block, Document, read_document
 

@@ -29,7 +29,8 @@ _KIND = r"(?:calendar|business|working|banking|clear|consecutive|full|additional
 _AMOUNT = re.compile(
     rf"(?<![\w.])(?P<net>net[- ]?)?\(?(?P<first>{_NUMBER}|an?(?= (?:{_UNIT})))\)?"
     rf"(?: ?\((?P<second>{_NUMBER})\))?"
-    rf"(?:[- ]?(?P<kind>(?:{_KIND}){{0,2}})(?P<unit>{_UNIT})(?: \((?P<third>{_NUMBER}) ?(?:{_UNIT})?\))?)?",
+    rf"(?:[- ]{{0,20}}(?P<kind>(?:{_KIND}){{0,2}})(?P<unit>{_UNIT})"
+    rf"(?: \((?P<third>{_NUMBER}) ?(?:{_UNIT})?\))?)?",
     re.IGNORECASE,
 )
 

@@ -1,4 +1,4 @@
-"""Splits a document into clauses, and a clause into sentences.
+"""Splits a document into clauses.
 
 Invariant: no wording is lost. All but page numbers and decoration ends up in some clause's title or text, so
 a wrong split can mislabel a finding but not hide it.
@@ -9,9 +9,11 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from searoom.files import Document
+
+from .statements import CITES, CLOSED, Break, breaks, sentences
 
 _NAMED = re.compile(
     r"(?i:(?:section|article|clause|schedule|exhibit|annex|appendix)\s|§ ?)"
@@ -19,16 +21,10 @@ _NAMED = re.compile(
 )
 _DECIMAL = re.compile(r"\d{1,3}(?:\.\d{1,3})+(?=\.?(?:\s|$))|\d{1,3}(?=[.)](?:\s|$)|\.?\s?[A-Z][A-Za-z])")
 _LETTERED = re.compile(r"\((?:[A-Za-z]|[ivx]{2,5}|\d{1,2})\)(?=\s|$)|(?:[A-Za-z]|[IVX]{2,6})(?=[.)](?:\s|$))")
-_CITES = re.compile(r"(?i)(\b(sections?|clauses?|articles?|paragraphs?|schedules?|version)|§)$")
-_CLOSED = re.compile(r"""([.:;!?]["'”’)]*|[;,] (and|or))$""")
 _MINOR = re.compile(r"a|an|and|as|at|by|for|from|in|of|on|or|the|this|to|with")
 _VERB = re.compile(r"(?i)\b(shall|will|may|must|is|are|can|cannot|agrees?|means)\b")
 _DECORATION = re.compile(r"(?i)[-=*_~ ]*|page \d+( (of|/) \d+)?|[-–] ?\d+ ?[-–]")
 _HYPHENATED = re.compile(r"(?i)\b(non|self|third|pre|co|\w+ty|\w*-\w+)-$")
-_SENTENCE = re.compile(
-    r"(?<!\b[A-Z]\.)(?<!\b(?:No|Co|Mr|Ms|Dr)\.)(?<!\b(?:Inc|Ltd|e\.g|i\.e)\.)"
-    r"""(?:(?<=[.!?])|(?<=[.!?]["”’)])) (?=["“(]?[A-Z])"""
-)
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,7 @@ class Clause:
     title: str
     text: str
     page: int | None = None
+    breaks: tuple[Break, ...] = ()
 
     @property
     def label(self) -> str:
@@ -61,7 +58,7 @@ class _Draft:
     number: str
     page: int | None
     title: str = ""
-    lines: list[str] = field(default_factory=list)
+    lines: list[_Line] = field(default_factory=list)
 
 
 def tidy(text: str) -> str:
@@ -74,10 +71,6 @@ def _plain(sign: str) -> str:
     """NFKC alone would misquote: it turns "1½" into "11⁄2", and "10²" into "102"."""
     kept = sign == "…" or unicodedata.category(sign) in ("No", "So", "Sk", "Lo", "Lm")
     return sign if kept else unicodedata.normalize("NFKC", sign)
-
-
-def sentences(text: str) -> list[str]:
-    return _SENTENCE.split(text) if text else []
 
 
 def split(document: Document) -> list[Clause]:
@@ -97,7 +90,9 @@ def _lines(document: Document) -> Iterator[_Line]:
     for block in document.blocks:
         opens = True
         for raw in block.text.replace("\xad\n", "").splitlines():
-            text = tidy(raw.replace("**", "")).strip("*# ")
+            # A star at both ends is a box that is drawn round the text.
+            bulleted = raw if raw.endswith(" *") else re.sub(r"^\s*\*(?=\s+[^\s*])", "•", raw)
+            text = tidy(bulleted.replace("**", "")).strip("*# ")
             if _DECORATION.fullmatch(text):
                 opens = opens or not text.strip("-=")
             else:
@@ -111,12 +106,12 @@ def _drafts(lines: list[_Line], *markers: re.Pattern[str], paragraphs: bool = Fa
     for before, line, after in zip([_EDGE, *lines], lines, [*lines[1:], _EDGE], strict=False):
         draft, alone = drafts[-1], line.opens and after.opens
         # A wrapped line or a new page can start with "7." too, in the middle of a sentence.
-        fresh = not draft.lines or bool(_CLOSED.search(before.text))
+        fresh = not draft.lines or bool(CLOSED.search(before.text))
         apart = fresh or (line.opens and line.page == before.page)
         number, rest, expected = _marker(line.text, markers, last)
-        if number and (fresh or ((apart or expected) and not _CITES.search(before.text))):
+        if number and (fresh or ((apart or expected) and not CITES.search(before.text))):
             if _is_item(draft, number, rest):
-                draft.lines.append(line.text)
+                draft.lines.append(line)
                 continue
             # With no empty line under it, a title could be the first line of a sentence.
             whole = after.opens or (_capitalised(rest) and not after.text[0].islower())
@@ -127,9 +122,9 @@ def _drafts(lines: list[_Line], *markers: re.Pattern[str], paragraphs: bool = Fa
             else:
                 drafts.append(_Draft("", line.page, line.text.rstrip(":")))
         elif paragraphs and draft.lines and (line.opens or not spaced) and _between_sentences(before, line):
-            drafts.append(_Draft("", line.page, lines=[line.text]))
+            drafts.append(_Draft("", line.page, lines=[line]))
         else:
-            draft.lines.append(line.text)
+            draft.lines.append(line)
     return drafts
 
 
@@ -159,15 +154,15 @@ def _is_item(draft: _Draft, number: str, rest: str) -> bool:
     """A list's items stay with the words that lead into them, such as "The Supplier shall not:"."""
     top = draft.number.partition(".")[0]
     restarts = number.isdigit() and top.isdigit() and int(number) <= int(top)
-    return (restarts or rest[:1].islower()) and any(":" in line for line in draft.lines)
+    return (restarts or rest[:1].islower()) and any(":" in line.text for line in draft.lines)
 
 
 def _begin(number: str, rest: str, line: _Line, whole: bool) -> _Draft:
     """A title has a line of its own, or runs into the text: "4. Payment. The Customer shall"."""
     title, *body = sentences(rest) or [""]
     if _is_title(title) and (line.heading or (body and _capitalised(title)) or (whole and _is_name(rest))):
-        return _Draft(number, line.page, title.rstrip(".:"), body)
-    return _Draft(number, line.page, "", [rest] if rest else [])
+        return _Draft(number, line.page, title.rstrip(".:"), [replace(line, text=each) for each in body])
+    return _Draft(number, line.page, "", [replace(line, text=rest)] if rest else [])
 
 
 def _is_title(text: str) -> bool:
@@ -183,7 +178,7 @@ def _capitalised(text: str) -> bool:
 def _is_name(text: str) -> bool:
     """Neither a short sentence, nor the start of a long one."""
     last = text.split()[-1]
-    if len(sentences(text)) > 1 or last[-1] in ',;"”' or _MINOR.fullmatch(last) or _CITES.search(last):
+    if len(sentences(text)) > 1 or last[-1] in ',;"”' or _MINOR.fullmatch(last) or CITES.search(last):
         return False
     return last[-1].isalnum() or (_capitalised(text) and not last[0].islower())
 
@@ -202,7 +197,9 @@ def _finish(drafts: list[_Draft]) -> list[Clause]:
             following.title = title  # A heading over clauses that have none of their own.
         elif draft.lines or title:
             number = draft.number or f"¶{len(clauses) + 1}"
-            clauses.append(Clause(number, title, _unwrap(draft.lines), draft.page))
+            pieces = _unwrap([line.text for line in draft.lines])
+            found = tuple(breaks(pieces, [line.opens for line in draft.lines]))
+            clauses.append(Clause(number, title, "".join(pieces), draft.page, found))
     return clauses
 
 
@@ -210,13 +207,14 @@ def _key(number: str) -> str:
     return number.rpartition(" ")[2]
 
 
-def _unwrap(lines: list[str]) -> str:
+def _unwrap(lines: list[str]) -> list[str]:
+    """Each line, with the space that joins it to the next."""
     parts: list[str] = []
     for line in lines:
         if parts and parts[-1][-2:-1].isalpha() and parts[-1].endswith("-"):
             if line[0].islower() and not _HYPHENATED.search(parts[-1][-30:]):
                 parts[-1] = parts[-1][:-1]
         elif parts:
-            parts.append(" ")
+            parts[-1] += " "
         parts.append(line)
-    return "".join(parts)
+    return parts

@@ -26,6 +26,7 @@ from searoom.files import read_document
 
 from .analysis import Analysis, verified
 from .clauses import split
+from .markup import unmarked
 from .report import Review, brief, markdown
 from .rules import Rules
 from .scoring import Assessment, assess
@@ -142,6 +143,8 @@ class Desk:
             raise UsageError("it changed while it was being read. Review it again.")
         if len(document.text) > MAX_CHARACTERS:
             raise UsageError(f"it has more than {MAX_CHARACTERS:,} characters. Split it.")
+        if path.suffix.lower() in (".md", ".markdown"):
+            document = unmarked(document)
         return assess(split(document), self.rules)
 
     def _review(self, contract: str, version: str) -> Review:

@@ -13,30 +13,20 @@ import regex
 from searoom import UsageError
 
 from .amounts import amounts
-from .clauses import Clause, sentences
+from .clauses import Clause
+from .negation import is_negated, may_be_negated
 from .rules import SLOT, Risk, Rule, Rules
+from .statements import Statement, statements
 
 RULE_SECONDS = 5.0
 """How long one rule may take on one contract."""
 
+_Hit = tuple[str, str, bool]
+"""The quotation, more to say about it, and whether it is negated."""
+
 _IDIOM = re.compile(r"(?i)\b(?:(?:but|and|though) not limited to|not only|or not|without limitation)\b")
-_NEGATOR = re.compile(
-    r"(?i)(?:\b(?:not|never|neither|none|nothing|cannot)\b|n['’]t\b"
-    r"|^no\b(?!\.| \d)|\bno(?= (?:event|circumstances?|right|time|way|case)\b| ?$))"
-    r"(?! (?:be )?(?:\w+ than|(?:to )?exceed))"
-)
-_LIFTED = re.compile(
-    r"(?i)\b(?:prevent|limit|restrict|prohibit|preclud|exclud|affect|refus|object|need|requir|liable)"
-)
-_ASIDE = re.compile(r"(?i)\b(not|never|circumstances|event), [^,;]{1,60},")
-_VERBS = re.compile(r"(?i)\b(?:not|never) (?:\w+, ){1,8}(?:(?:\w+ )?or )?$")
-_NEW_THOUGHT = re.compile(
-    r"(?i)[;,:]|\b(?:but|however|except|save|provided(?=,| that)|unless|although|because|then|so)\b"
-    r"|\b(?:before|after)\b"
-    r"|\b(?:and|or) (?=(?:\w+ ){0,3}(?:shall|will|may|must|is|are)\b|the\b|this\b)"
-)
-_CONDITION = re.compile(r"(?i)\b(?:if|when|where|while|should|until|which|who|that (?:is|are|has|does))\b")
-_ITEM = re.compile(r"(?:\(?\w{1,4}\)|\d+(?:\.\d+)+\.?) ")
+_UNDERSCORES = re.compile(r"(?<![^\W_])_++|(?<!_)_++(?![^\W_])")
+"""Round a word, for emphasis or as a blank that was filled in. A pattern would take them for letters."""
 _LEGAL = (
     r"agree(?:s|d|ments?)?|contracts?|licen[cs]e[ders]{0,2}",
     r"shall|must",
@@ -76,7 +66,7 @@ def assess(clauses: list[Clause], rules: Rules) -> Assessment:
     """Raises `UsageError` for a text that cannot be judged, so that it never passes as free of risk."""
     _expect_contract(" ".join(f"{each.title} {each.text}" for each in clauses))
     sections = [
-        (title, [(at, said) for at, clause in under for said in sentences(clause.text) or [""]])
+        (title, [(at, said) for at, clause in under for said in statements(clause.text, clause.breaks)])
         for title, under in groupby(enumerate(clauses), lambda pair: pair[1].title)
     ]
     findings, negated = list[Finding](), list[Finding]()
@@ -86,7 +76,7 @@ def assess(clauses: list[Clause], rules: Rules) -> Assessment:
             hits = [(at, *hit) for at, said in section for hit in matcher.hits(said)]
             # A heading is no proof that a clause is there, and counts only if the text under it is silent.
             if not (rule.require or hits):
-                hits = [(section[0][0], *hit) for hit in matcher.hits(title)]
+                hits = [(section[0][0], *hit) for hit in matcher.hits(Statement(title))]
             for at, quote, detail, denied in dict.fromkeys(hits):
                 finding = Finding(rule.id, rule.points, f"{rule.reason}{detail}", rule.amendment, at, quote)
                 if not denied:
@@ -124,29 +114,43 @@ class _Matcher:
             raise UsageError(f'the rule "{self.rule.id}" took too long on it. Simplify that rule.') from None
         return found
 
-    def hits(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
-        """The quotation, more to say about it, and whether it is negated."""
+    def hits(self, said: Statement) -> list[_Hit]:
+        """What its lead-in says alone is not found again in each item."""
+        found = self._either_way(said.text)
+        known = {hit[1:] for hit in self._either_way(said.lead)} if found and said.lead else set()
+        return [hit for hit in found if hit[1:] not in known]
+
+    def _either_way(self, text: str) -> list[_Hit]:
+        """A risk counts whether the lines wrap or stand alone. A protection must hold on one line."""
+        apart = [hit for line in text.split("\n") for hit in self._in(line)]
+        if "\n" not in text or self.rule.require or not all(denied for _, _, denied in apart):
+            return apart
+        return list(self._in(text.replace("\n", " "))) or apart
+
+    def _in(self, sentence: str) -> Iterator[_Hit]:
         hits = list(self._over_limit(sentence) if self.rule.limit else self._worded(sentence))
         if hits and not self.search(sentence, self.rule.exceptions):
             yield from hits
 
-    def _worded(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
+    def _worded(self, sentence: str) -> Iterator[_Hit]:
         # "Including but not limited to" negates nothing and limits nothing, unless a rule is about it.
-        plain = sentence if self.about_idiom else _IDIOM.sub(lambda idiom: " " * len(idiom[0]), sentence)
+        plain = _blanked(_UNDERSCORES, sentence if self.about_idiom else _blanked(_IDIOM, sentence))
         matches = self.search(plain)
-        standing = next((each for each in matches if not _negated(plain, each)), None)
+        negated = may_be_negated if self.rule.require else is_negated
+        standing = next((each for each in matches if not negated(plain, each)), None)
         if match := standing or next(iter(matches), None):
             yield _around(sentence, match.start()), "", standing is None
 
-    def _over_limit(self, sentence: str) -> Iterator[tuple[str, str, bool]]:
+    def _over_limit(self, sentence: str) -> Iterator[_Hit]:
         """Negation is not minded here: "no later than 90 days" is 90 days."""
-        for amount in amounts(sentence):
+        plain = _blanked(_UNDERSCORES, sentence)
+        for amount in amounts(plain):
             for key, bound in self.rule.bounds.items():
                 least, most, edge = min(amount.values), max(amount.values), bound.values[0]
                 if amount.unit != bound.unit or (most <= edge if key == "max" else least >= edge):
                     continue
-                before = sentence[max(0, amount.start - 400) : amount.start]
-                after = re.sub(r"(?i)^['’]s\b", "", sentence[amount.end : amount.end + 400])
+                before = plain[max(0, amount.start - 400) : amount.start]
+                after = re.sub(r"(?i)^['’]s\b", "", plain[amount.end : amount.end + 400])
                 if any(SLOT in each[0] for each in self.search(f"{before} {SLOT} {after}")):
                     allowed = f"at most {self.rule.max}" if key == "max" else f"at least {self.rule.min}"
                     said = sentence[amount.start : amount.end]
@@ -154,26 +158,8 @@ class _Matcher:
                     yield _around(sentence, amount.start), detail, False
 
 
-def _negated(sentence: str, match: regex.Match[str]) -> bool:
-    """Whether one "not", or its like, governs the match. In doubt it does not, so the wording is flagged."""
-    start = max(0, match.start() - 600)
-    before = _ASIDE.sub(r"\1", sentence[start : match.start()])
-    before = _VERBS.sub(lambda verbs: verbs[0].replace(",", ""), before)
-    lead, colon, items = before.partition(": ")
-    if colon and _ITEM.match(items):
-        before = f"{lead} {_ITEM.split(items)[-1]}"
-    scope = " ".join(_NEW_THOUGHT.split(before)[-1].split()[-12:])
-    # "If notice is not given it renews automatically", and "Nothing limits its right to sell the data".
-    if _CONDITION.search(scope) or _LIFTED.search(scope) or re.search(r"(?i)\band$", scope):
-        scope = ""
-    # A rule's own "no", as in "no refund", is what it looks for.
-    inside = [
-        each for each in _NEGATOR.findall(match[0]) if not re.search(rf"(?i)\b{each}\b", match.re.pattern)
-    ]
-    if _NEW_THOUGHT.search(match[0].replace(",", "")) or _CONDITION.search(match[0]):
-        inside = []
-    excepted = re.search(r"(?i)\b(?:unless|except|other than|save)\b", sentence[start : match.end() + 600])
-    return (len(_NEGATOR.findall(scope)) + len(inside)) == 1 and not excepted
+def _blanked(pattern: re.Pattern[str], text: str) -> str:
+    return pattern.sub(lambda found: " " * len(found[0]), text)
 
 
 def _around(sentence: str, at: int) -> str:
