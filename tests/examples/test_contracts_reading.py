@@ -194,3 +194,16 @@ def test_a_long_run_of_one_construct_is_read_in_time(fired, piece):
     start = time.process_time()
     fired(piece * (10_000 // len(piece)), cap=f"{CAP} " * 100)
     assert time.process_time() - start < 10
+
+
+@pytest.mark.parametrize(
+    ("said", "rules"),
+    [
+        ("The Customer shall pay each invoice by credit card within 5 days.", ["payment-days"]),
+        ("The Customer shall pay each invoice within seven [7] days.", ["payment-days"]),
+        ("The Customer shall pay each invoice within [7] days.", ["payment-days"]),
+        ("The Supplier shall pay each service credit within 5 days.", []),
+    ],
+)
+def test_a_short_time_to_pay_is_found_however_it_is_put(fired, said, rules):
+    assert fired(said) == rules

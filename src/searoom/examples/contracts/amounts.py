@@ -27,8 +27,8 @@ _NUMBER = rf"{_WORDS}|{_DIGITS}"
 _UNIT = rf"(?:{'|'.join(_DAYS)})s?\b|per ?cent\b|%"
 _KIND = r"(?:calendar|business|working|banking|clear|consecutive|full|additional|further)[- ]"
 _AMOUNT = re.compile(
-    rf"(?<![\w.])(?P<net>net[- ]?)?\(?(?P<first>{_NUMBER}|an?(?= (?:{_UNIT})))\)?"
-    rf"(?: ?\((?P<second>{_NUMBER})\))?"
+    rf"(?<![\w.])(?P<net>net[- ]?)?[(\[]?(?P<first>{_NUMBER}|an?(?= (?:{_UNIT})))[)\]]?"
+    rf"(?: ?[(\[](?P<second>{_NUMBER})[)\]])?"
     rf"(?:[- ]{{0,20}}(?P<kind>(?:{_KIND}){{0,2}})(?P<unit>{_UNIT})"
     rf"(?: \((?P<third>{_NUMBER}) ?(?:{_UNIT})?\))?)?",
     re.IGNORECASE,

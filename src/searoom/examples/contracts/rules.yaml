@@ -68,7 +68,7 @@ rules:
       - due|payable {}
       - payment term|terms {}
       - net {}
-    unless: [refund*, credit*]
+    unless: [refund*, credits, credited, service credit, credit note*]
     min: 30 days
     max: 60 days
     points: 10
