@@ -259,6 +259,19 @@ async def test_when_the_statement_that_answers_is_left_out_the_passage_is_shown(
     assert "You can carry over 5. [1]" in output and "27 days" in output and "28" not in output
 
 
+@pytest.mark.parametrize(
+    ("statement", "passed_over"),
+    [(("carry", "You can carry over 5."), True), (("27 days", "Staff get 27 days."), False)],
+)
+async def test_the_passage_is_shown_if_the_model_passes_its_best_sentence_over(statement, passed_over):
+    output = await ask(LEAVE, citing(statement))
+    assert (wording.CLOSEST in output, "27 days" in output, "left out" in output) == (
+        passed_over,
+        True,
+        False,
+    )
+
+
 async def test_a_true_statement_on_something_else_does_not_replace_the_answer():
     output = await ask("I lost my laptop", citing(("wifi", "Visitors use the wifi network Tern-Guest.")))
     assert output.startswith(wording.FELL_BACK) and "4100" in output

@@ -113,7 +113,10 @@ async def _draft(context: Context, wish: Wish, results: list[Found]) -> Draft:
         if plausible and not points and not context.has_model:
             return Draft(lead=wording.nearest(max(hits, key=lambda hit: hit.match)))
         request = f"(After asking: {wish.hint}) " * bool(wish.hint) + context.message
-        return await _written(context, request, [extracts.quotes(hits)], 3, draft) if plausible else draft
+        if not plausible:
+            return draft
+        key = next((hit.sentences[hit.best] for hit in extracts.sure(hits)), "")
+        return await _written(context, request, [extracts.quotes(hits)], 3, draft, key)
 
     sides = [extracts.quotes(extracts.sure(found.hits)) for found in results]
     for subject, found, side in zip(wish.subjects, results, sides, strict=True):
@@ -147,9 +150,12 @@ def _sameness(results: list[Found]) -> str:
 
 
 async def _written(
-    context: Context, request: str, sides: list[list[Quote]], most: int, plain: Draft
+    context: Context, request: str, sides: list[list[Quote]], most: int, plain: Draft, key: str = ""
 ) -> Draft:
-    """The model's answer, if it is to the point and draws on every side. Otherwise the extracts."""
+    """The model's answer, if it is to the point and draws on every side. Otherwise the extracts.
+
+    `key` is the sentence that best matches a question.
+    """
     if not context.has_model:
         return plain
     offered = list(dict.fromkeys(quote for side in sides for quote in side))
@@ -163,7 +169,8 @@ async def _written(
     elif cited:
         lead = "Part of the model's answer is left out, as I could not verify it." * bool(written.faults)
         sections = {"": written.points}
-        if written.faults and "" in plain.sections:  # What was left out may have been the answer itself.
+        # The answer itself may be what was left out, or what the model passed over.
+        if key and (written.faults or all(quote.text != key for quote in cited)):
             sections[wording.CLOSEST] = plain.sections[""][:1]
         return Draft(sections, lead, written.by, written.faults)
     if not cited and not written.faults and set(plain.sections) == {""}:
