@@ -115,8 +115,9 @@ class Runtime:
         for each in (agent, *reachable(agent.tools.values())[1].values()):
             self._host.agents.add(each)
             for toolset in each.toolsets:
-                toolset.users += id(toolset) not in self._toolsets
-                self._toolsets[id(toolset)] = toolset
+                if id(toolset) not in self._toolsets:
+                    self._toolsets[id(toolset)] = toolset
+                    toolset.users += 1
 
     # Running
 

@@ -39,7 +39,7 @@ class Roster:
             if len(self._ended) > ENDED_KEPT:
                 self._namesakes.pop(self._ended.popleft(), None)
 
-    def find(self, name: str, run_id: str = "") -> AgentSpec | None:
+    def find(self, name: str, run_id: str) -> AgentSpec | None:
         """A run's undos have its agent, and so ids that start with its own."""
         own = self._namesakes.get(run_id.partition("~undo")[0])
         return own if own and own.name == name else self.named.get(name)
